@@ -1,0 +1,101 @@
+"""A dataset: the images that the labels name, the classes, and the votes between them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from d2cnn_core.data.text import join_names
+
+
+@dataclass(frozen=True)
+class Dataset:
+    images: pd.DataFrame
+    """image; state (ok, missing, ambiguous or excluded); task."""
+    votes: pd.DataFrame
+    """row, label and annotator as positions (annotator -1 if unknown); count (NaN in a plain set); candidate."""
+    classes: list[str]
+    annotators: list[str]
+    studio_control: dict[str, str] = field(default_factory=dict)
+    features: np.ndarray | None = None
+    """One vector per image, where the input brought its own instead of pictures."""
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    @cached_property
+    def names(self) -> pd.Index:
+        return pd.Index(self.images["image"])
+
+    @cached_property
+    def usable_rows(self) -> np.ndarray:
+        """The images that have a file and were not set aside."""
+        return np.flatnonzero(self.images["state"] == "ok")
+
+    def paths(self, rows: np.ndarray) -> list[str]:
+        return self.names[rows].tolist()
+
+    @cached_property
+    def has_votes(self) -> bool:
+        return bool(self.votes["count"].notna().any())
+
+    @cached_property
+    def candidates(self) -> np.ndarray:
+        """images × classes. An image with no label has every class as a candidate."""
+        matrix = np.zeros((len(self), len(self.classes)), dtype=bool)
+        chosen = self.votes[self.votes["candidate"]]
+        matrix[chosen["row"], chosen["label"]] = True
+        matrix[~matrix.any(axis=1)] = True
+        return matrix
+
+    @cached_property
+    def set_sizes(self) -> np.ndarray:
+        return self.candidates.sum(axis=1)
+
+    @cached_property
+    def tallies(self) -> pd.DataFrame:
+        """row, label and the summed count, for real votes only."""
+        real = self.votes[self.votes["count"].notna()]
+        return real.groupby(["row", "label"], as_index=False)["count"].sum().round({"count": 6})
+
+    @cached_property
+    def majority(self) -> np.ndarray:
+        """Each image's most voted class, or its only candidate. -1 on a tie."""
+        majority = np.where(self.set_sizes == 1, self.candidates.argmax(axis=1), -1)
+        tallies = self.tallies
+        top = tallies[tallies["count"] == tallies.groupby("row")["count"].transform("max")]
+        majority[top["row"]] = np.where(top["row"].duplicated(keep=False), -1, top["label"])
+        return majority
+
+    def listing(self, rows: np.ndarray | None = None) -> pd.DataFrame:
+        """image, candidates and votes, written as in the export. `rows` must ascend."""
+        rows = np.arange(len(self)) if rows is None else rows
+        escaped = [join_names([name]) for name in self.classes]
+        position, labels = np.nonzero(self.candidates[rows])
+        tallies = self.tallies[self.tallies["row"].isin(rows)]
+        votes = [
+            f"{escaped[k]}:{count:.10g}" for k, count in zip(tallies["label"], tallies["count"], strict=True)
+        ]
+        return pd.DataFrame(
+            {
+                "image": self.paths(rows),
+                "candidates": _join_by_row(rows, rows[position], [escaped[label] for label in labels]),
+                "votes": _join_by_row(rows, tallies["row"].to_numpy(), votes),
+            }
+        )
+
+    def votes_of(self, row: int) -> dict[int, float]:
+        """One image's tallies, by class."""
+        start, end = np.searchsorted(self.tallies["row"].to_numpy(), [row, row + 1])
+        return dict(
+            zip(
+                *(self.tallies[name].to_numpy()[start:end].tolist() for name in ("label", "count")),
+                strict=True,
+            )
+        )
+
+
+def _join_by_row(rows: np.ndarray, owners: np.ndarray, texts: list[str]) -> list[str]:
+    starts, ends = (np.searchsorted(owners, rows, side).tolist() for side in ("left", "right"))
+    return ["|".join(texts[start:end]) for start, end in zip(starts, ends, strict=True)]

@@ -1,0 +1,56 @@
+"""Free text beside each image. The candidates are the classes that it mentions, as whole words."""
+
+import os
+import re
+from pathlib import Path
+
+from d2cnn_core.data.formats.containers import decode_text
+from d2cnn_core.data.formats.table import CAPTION_NAMES, Table
+from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.data.text import counted, spelling_key, split_names
+from d2cnn_core.data.votes import Ballot, Reading
+from d2cnn_core.errors import InputError
+
+# Chinese, Japanese and Thai put no space between words, so their letters never extend one.
+_LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
+
+
+def read(table: Table, options: ImportOptions) -> Reading:
+    meanings: dict[str, list[str]] = {}
+    for entry in options.classes:
+        aliases = [alias.strip() for alias in split_names(entry) if spelling_key(alias)]
+        for alias in aliases:
+            meanings.setdefault(spelling_key(alias), []).append(aliases[0])
+    if not meanings:
+        raise InputError(f"{table.name} holds captions. List the class names to look for with --classes.")
+    # Longest first, so that "sea lion" is not also a lion.
+    choices = "|".join(map(re.escape, sorted(meanings, key=len, reverse=True)))
+    mention = re.compile(rf"(?<!{_LETTER})(?:{choices})(?!{_LETTER})")
+
+    image = table.image_column(options)
+    named = table.find(CAPTION_NAMES, [image])
+    columns = [table.position(name) for name in options.label_columns] or (
+        [named] if named is not None else table.data_columns(image)
+    )
+    ballots = []
+    for name, row in zip(table.images(image), table.rows, strict=True):
+        text = spelling_key(", ".join([*(row[at] for at in columns), *row[len(table.columns) :]]))
+        ballots.append(
+            Ballot(
+                name,
+                list(dict.fromkeys(label for found in mention.findall(text) for label in meanings[found])),
+            )
+        )
+    silent = sum(not ballot.labels for ballot in ballots)
+    notes = [f"No class is mentioned in {counted(silent, 'caption')}."] if silent else []
+    return Reading("captions", ballots, notes, roles=table.roles(image, columns))
+
+
+def class_list(file_or_names: str) -> list[str]:
+    """One entry per line of a text file, or per comma of the text itself."""
+    if os.path.isfile(file_or_names):  # noqa: PTH113  (Path.is_file raises on a long list of names)
+        path = Path(file_or_names)
+        return decode_text(path.read_bytes(), path.name)[0].splitlines()
+    if file_or_names.lower().endswith((".txt", ".csv")):
+        raise InputError(f"The class list {file_or_names} does not exist. Check the path.")
+    return file_or_names.split(",")

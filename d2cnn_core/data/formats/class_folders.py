@@ -1,0 +1,44 @@
+"""One folder per class. Identical files in several folders are one image with several candidates."""
+
+import hashlib
+import posixpath
+from collections import Counter
+
+from d2cnn_core.data.sources import ImageSource, has_image_suffix
+from d2cnn_core.data.text import counted
+from d2cnn_core.data.votes import Ballot, Reading
+from d2cnn_core.errors import InputError
+
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+
+
+def read(source: ImageSource) -> Reading:
+    paths = [path for path in source.images if has_image_suffix(path) and "/" in path]
+    wrapper = posixpath.commonpath([posixpath.dirname(path) for path in paths]) if paths else ""
+    labels = {path: label for path in paths if (label := _class_of(path.removeprefix(wrapper).lstrip("/")))}
+    if not labels:
+        raise InputError(
+            f"{source.root.name} has no class folders with images in them. Give a label file instead."
+        )
+    sizes = {path: source.stamp(path).partition(":")[0] for path in labels}
+    frequency = Counter(sizes.values())
+    first_copy: dict[str, str] = {}
+    ballots = []
+    for path, label in labels.items():
+        content = _fingerprint(source, path) if frequency[sizes[path]] > 1 and sizes[path] != "0" else path
+        ballots.append(Ballot(first_copy.setdefault(content, path), [label]))
+    copies = len(ballots) - len(first_copy)
+    notes = [f"Joined {counted(copies, 'identical file')} to their first copy."] if copies else []
+    return Reading("class folders", ballots, notes)
+
+
+def _class_of(path: str) -> str:
+    folders = path.split("/")[:-1]
+    return next((folder for folder in folders if folder.lower() not in _SPLITS), "")
+
+
+def _fingerprint(source: ImageSource, path: str) -> str:
+    try:
+        return hashlib.blake2b(source.read(path)).hexdigest()
+    except OSError:
+        return path  # The report lists it as unreadable.

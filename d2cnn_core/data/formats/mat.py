@@ -1,0 +1,51 @@
+"""Partial-label benchmarks in MATLAB files: `data`, `partial_target` and perhaps `target`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from d2cnn_core.data import limits
+from d2cnn_core.data.votes import Ballot, Reading
+from d2cnn_core.errors import InputError
+
+
+def read(path: Path) -> Reading:
+    from scipy import io, sparse
+
+    try:
+        content = io.loadmat(path, variable_names=("data", "partial_target", "target"))
+        data = content["data"]
+        features = np.asarray(data.toarray() if sparse.issparse(data) else data, dtype=np.float32)
+        candidates = _label_rows(content["partial_target"], len(features))
+        truth = _label_rows(content["target"], len(features)) if "target" in content else None
+    except KeyError as error:
+        raise InputError(f"{path.name} has no variable {error}. It needs data and partial_target.") from None
+    except NotImplementedError:
+        raise InputError(f"{path.name} is a version 7.3 file. In MATLAB, save it again with -v7.") from None
+    except Exception as error:  # SciPy raises many kinds for damaged files.
+        raise InputError(f"{path.name} cannot be read as a partial-label benchmark: {error}.") from None
+    limits.ROWS.check(len(features), path.name)
+    if features.ndim != 2 or not features.size or not np.isfinite(features).all():
+        raise InputError(f"{path.name}: data must be a matrix of finite numbers, one row per example.")
+    ballots = [Ballot(str(row + 1), labels) for row, labels in enumerate(candidates)]
+    return Reading(
+        "MATLAB benchmark", ballots, features=features, truth=truth and ["".join(row[:1]) for row in truth]
+    )
+
+
+def _label_rows(matrix: Any, examples: int) -> list[list[str]]:
+    """Each example's classes, numbered from 1 as in MATLAB."""
+    from scipy import sparse
+
+    if examples not in matrix.shape:
+        raise ValueError(
+            f"a label matrix is {matrix.shape[0]}×{matrix.shape[1]}, but data has {examples} rows"
+        )
+    if sparse.issparse(matrix) and matrix.format == "csc":
+        matrix.check_format()
+    marks = sparse.csr_array((matrix.T if matrix.shape[1] == examples else matrix) > 0)
+    limits.CLASSES.check(marks.shape[1], "it")
+    names = [str(number + 1) for number in range(marks.shape[1])]
+    labels, bounds = [names[label] for label in marks.indices], marks.indptr.tolist()
+    return [labels[bounds[row] : bounds[row + 1]] for row in range(examples)]

@@ -1,0 +1,23 @@
+"""How large an input may be. Each limit lies well above real use; docs/limits.md lists them."""
+
+from typing import NamedTuple
+
+from d2cnn_core.errors import InputError
+
+
+class Limit(NamedTuple):
+    most: int
+    unit: str
+
+    def check(self, amount: float, where: str) -> None:
+        if amount > self.most:
+            raise InputError(f"{where} is past the limit of {self.most:,} {self.unit}.")
+
+
+PIXELS = Limit(170_000_000, "pixels per image")
+ZIP_ENTRIES = Limit(5_000_000, "entries in a ZIP")
+ZIP_BYTES = Limit(500 * 10**9, "unpacked bytes in a ZIP")
+ZIP_ENTRY_BYTES = Limit(10**9, "unpacked bytes per file in a ZIP")
+ROWS = Limit(20_000_000, "rows")
+CLASSES = Limit(5_000, "classes")
+NESTING = Limit(100, "levels of nesting")

@@ -1,0 +1,50 @@
+"""What a user can say about how label files are read and shaped."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from d2cnn_core.errors import InputError
+
+LAYOUTS = {
+    "candidates": "candidate lists",
+    "counts": "one column per class",
+    "long": "one vote per row",
+    "wide": "one column per annotator",
+    "captions": "captions",
+    "export": "a D²CNN Studio export",
+    "label-studio": "Label Studio",
+    "mturk": "Mechanical Turk",
+    "zooniverse": "Zooniverse",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    """Overrides for reading label files. Whatever is left out is recognised from the files."""
+
+    layout: str | None = None
+    image_column: str | None = None
+    label_columns: Sequence[str] = ()
+    annotator_column: str | None = None
+    count_column: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    workflow: str | None = None
+    keep_na: bool = False
+    classes: Sequence[str] = ()
+    """For captions: one entry per class, its name and then its aliases, with | between them."""
+    rename: Mapping[str, str] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
+    drop_annotators: Sequence[str] = ()
+    min_share: float = 0.0
+    include_unlabelled: bool = False
+
+    def __post_init__(self) -> None:
+        if self.layout is not None and self.layout not in LAYOUTS:
+            raise InputError(f'There is no layout "{self.layout}". Choose from: {", ".join(LAYOUTS)}.')
+        if not 0 <= self.min_share <= 1:
+            raise InputError(f"The minimum share (--min-share) must be from 0 to 1, not {self.min_share}.")
+        for name in ("label_columns", "classes", "ignore", "drop_annotators"):
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, (value,))

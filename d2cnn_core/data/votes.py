@@ -1,0 +1,51 @@
+"""The one table of votes that every reader yields."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+
+class Ballot(NamedTuple):
+    """One statement about one image. Several labels mean "one of these", and share the count."""
+
+    image: str
+    labels: Sequence[str]
+    annotator: str = ""
+    count: float = math.nan
+    """NaN for a plain candidate set."""
+    task: str = ""
+    """The source tool's id. Images with one task id stay on one side of any split."""
+    set_aside: bool = False
+    tally: bool = False
+    """A stated number of votes, which is never a repeat of another row."""
+
+
+@dataclass
+class Reading:
+    """What one label file says, and how it was understood."""
+
+    layout: str
+    ballots: list[Ballot]
+    notes: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    roles: dict[str, list[str]] = field(default_factory=dict)
+    """The columns used as image, labels, annotator and count."""
+    local_annotators: bool = False
+    """Whether numbered annotators mean something in this file only."""
+    studio_control: dict[str, str] = field(default_factory=dict)
+    features: np.ndarray | None = None
+    truth: list[str] | None = None
+
+
+def votes_table(ballots: Sequence[Ballot]) -> pd.DataFrame:
+    """One row per label of each ballot. An image named without a label has one row, whose label is empty."""
+    sizes = np.array([len(ballot.labels) or 1 for ballot in ballots])
+    table = pd.DataFrame(ballots, columns=list(Ballot._fields)).drop(columns="labels")
+    table["count"] = table["count"].astype(float) / sizes
+    table = table.loc[table.index.repeat(sizes)].rename_axis("ballot").reset_index()
+    table["label"] = [label for ballot in ballots for label in ballot.labels or ("",)]
+    return table

@@ -1,0 +1,51 @@
+"""Writing files so that a crash never leaves half of one, and finding the files that ship with the product."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+
+@contextmanager
+def atomic_write(destination: Path) -> Iterator[BinaryIO]:
+    """Write beside the destination, sync, and only then take its name."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    partial = destination.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(destination)
+    finally:
+        partial.unlink(missing_ok=True)
+    _sync_folder(destination.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder, and journals the rename itself.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def app_folder() -> Path:
+    """Where app.py, pages/ and assets/ lie: inside the package in a wheel, beside it in a clone."""
+    package = Path(__file__).resolve().parent
+    return package / "_app" if (package / "_app").is_dir() else package.parent
+
+
+def write_array(destination: Path, rows: int, chunks: Iterable[np.ndarray]) -> None:
+    """Stream an array to a .npy file. Unlike writing through a memory map, a full disk is an ordinary error."""
+    with atomic_write(destination) as file:
+        for number, chunk in enumerate(chunks):
+            if number == 0:
+                header = np.lib.format.header_data_from_array_1_0(np.ascontiguousarray(chunk))
+                np.lib.format.write_array_header_1_0(file, header | {"shape": (rows, *chunk.shape[1:])})
+            file.write(chunk.tobytes())

@@ -1,0 +1,130 @@
+"""From a user's settings to the full recipe of a run. A run stores its recipe, so presets may change freely."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from d2cnn_core.settings import SCRATCH_BACKBONES, Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    method: str
+    backbone: str
+    """small-cnn, resnet20, an encoder's name or folder, or "features" where the input brings its own."""
+    preset: str
+    epochs: int
+    alpha: float = 0.001
+    gamma: float = 0.6
+    t_max: float
+    ramp: float = 0.6
+    batch_size: int
+    learning_rate: float
+    optimiser: str
+    """adam (L2 penalty), adamw, or muon (on convolutions, with AdamW for the rest)."""
+    weight_decay: float
+    schedule: str = "triangle"
+    normalise_loss: bool = False
+    """Divide the loss by 1 + T, so that raising T does not weaken the L2 penalty."""
+    folds: int = 0
+    """Extra heads that each leave out one fold."""
+    shift: int = 0
+    image_size: int | None = None
+    grey: bool = False
+    flip: bool = True
+    overrule: bool = True
+    fine_tune: bool = False
+    holdout: float = 0.0
+    resolved_at: float = 0.9
+    seed: int = 0
+    device: str = "auto"
+    precision: str = "auto"
+    compile: bool = False
+
+    @property
+    def on_pixels(self) -> bool:
+        return self.fine_tune or self.backbone in SCRATCH_BACKBONES
+
+    @property
+    def ramp_epochs(self) -> float:
+        return self.ramp * self.epochs
+
+
+def temporal_weight(epochs_done: float, t_max: float, ramp_epochs: float) -> float:
+    """T(t) = T_max · exp(−5(1 − u)²), where u rises linearly from 0 to 1 over the ramp and then stays."""
+    risen = min(1.0, epochs_done / ramp_epochs) if ramp_epochs else 1.0
+    return t_max * math.exp(-5 * (1 - risen) ** 2)
+
+
+def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool) -> Recipe:
+    """`backbone` is the settled one, never "auto"."""
+    if settings.preset == "paper":
+        values = _paper(backbone)
+    elif settings.fine_tune:
+        values = _fine_tuning(settings.preset)
+    elif backbone in SCRATCH_BACKBONES:
+        values = _from_scratch(settings.preset, images)
+    else:
+        values = _heads(settings.preset, images)
+    values |= {name: value for name, value in asdict(settings).items() if value is not None}
+    if settings.method == "auto":
+        values["method"] = "d2cnn-votes" if has_votes and settings.preset != "paper" else "d2cnn"
+    values["backbone"] = backbone
+    if not settings.fine_tune and backbone not in SCRATCH_BACKBONES:
+        values["folds"] = 5
+    return Recipe(**values)
+
+
+def _paper(backbone: str) -> dict[str, Any]:
+    """Yao et al.'s values for Fashion-MNIST and SVHN."""
+    return {
+        "epochs": 300,
+        "ramp": 200 / 300,
+        "t_max": 100.0,
+        "batch_size": 100,
+        "optimiser": "adam",
+        "learning_rate": 0.001,
+        "weight_decay": 1e-4,
+        "schedule": "paper",
+        "shift": 4 if backbone in SCRATCH_BACKBONES else 0,
+    }
+
+
+def _from_scratch(preset: str, images: int) -> dict[str, Any]:
+    # A small set needs more passes to get enough steps.
+    epochs = min(40, max(12, round(2400 / math.sqrt(images))))
+    return {
+        "epochs": round(epochs * {"quick": 0.35, "standard": 1, "thorough": 2.5}[preset]),
+        "t_max": 1.0,
+        "batch_size": 256 if images > 20_000 else min(128, max(16, images // 16)),
+        "optimiser": "muon",
+        "learning_rate": 0.003,
+        "weight_decay": 0.05,
+        "shift": 1,
+    }
+
+
+def _fine_tuning(preset: str) -> dict[str, Any]:
+    return {
+        "epochs": {"quick": 3, "standard": 6, "thorough": 15}[preset],
+        "t_max": 1.0,
+        "batch_size": 32,
+        "optimiser": "adamw",
+        "learning_rate": 0.002,
+        "weight_decay": 0.05,
+        "shift": 8,
+    }
+
+
+def _heads(preset: str, images: int) -> dict[str, Any]:
+    # A very large set gets enough steps from fewer passes.
+    epochs = 30 if images <= 200_000 else 10
+    return {
+        "epochs": round(epochs * {"quick": 0.4, "standard": 1, "thorough": 2.5}[preset]),
+        "t_max": 1.0,
+        "batch_size": min(1024, max(8, images // 10)),
+        "optimiser": "adam",
+        "learning_rate": 0.02,
+        "weight_decay": 20 / images,
+        "normalise_loss": True,
+    }
