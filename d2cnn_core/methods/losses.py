@@ -1,0 +1,32 @@
+"""D²CNN's three loss terms (Yao et al., AAAI 2020). Each maps (..., classes) to one value per image."""
+
+import torch
+from torch import Tensor
+
+
+def fidelity(logits: Tensor, candidates: Tensor) -> Tensor:
+    """L_f = −Σ_{j∉S} log(1 − ŷⱼ)."""
+    log_total = logits.logsumexp(dim=-1, keepdim=True)
+    top = logits.argmax(dim=-1, keepdim=True)
+    # Only the top class can have ŷ near 1. Its 1 − ŷ is the other classes' share, which stays finite.
+    others = logits.scatter(-1, top, -torch.inf)
+    log_rest = torch.log1p(-(others - log_total).exp()).scatter(
+        -1, top, others.logsumexp(dim=-1, keepdim=True) - log_total
+    )
+    return -(log_rest * ~candidates).sum(dim=-1)
+
+
+def discrimination(logits: Tensor) -> Tensor:
+    """L_d = −Σⱼ ŷⱼ log ŷⱼ."""
+    log_prediction = logits.log_softmax(dim=-1)
+    return -(log_prediction.exp() * log_prediction).sum(dim=-1)
+
+
+def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
+    """−Σⱼ targetⱼ log ŷⱼ. No gradient reaches the target."""
+    return -(target.detach() * logits.log_softmax(dim=-1)).sum(dim=-1)
+
+
+def temporal_ensembling(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """L_t = −w Σⱼ ȳⱼ log ŷⱼ."""
+    return weight.detach() * cross_entropy(logits, target)

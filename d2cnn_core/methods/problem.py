@@ -1,0 +1,60 @@
+"""What a method is given to learn from. It never holds a true label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.presets import Recipe
+from d2cnn_core.records import EXCLUDED
+
+
+@dataclass(frozen=True)
+class Problem:
+    candidates: np.ndarray
+    """images × classes."""
+    votes: pd.DataFrame
+    """row, label, annotator (-1 if unknown) and count (NaN in a plain set)."""
+    certain: np.ndarray
+    """The class that a person decided on, EXCLUDED, or -1."""
+    fold: np.ndarray
+    """The head that leaves each image out, or -1."""
+    heads: int
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether every image has a head that never trains on it."""
+        return bool((self.fold >= 0).all())
+
+
+def make_problem(
+    dataset: Dataset, rows: np.ndarray, recipe: Recipe, certain: np.ndarray | None = None
+) -> Problem:
+    """The problem over these rows of a dataset."""
+    certain = np.full(len(rows), -1) if certain is None else certain
+    position = np.full(len(dataset), -1)
+    position[rows] = np.where(certain == EXCLUDED, -1, np.arange(len(rows)))
+    votes = dataset.votes.assign(row=position[dataset.votes["row"]])
+    candidates = dataset.candidates[rows]
+    known = np.flatnonzero(certain >= 0)
+    candidates[known] = False
+    candidates[known, certain[known]] = True
+    place = random_places(dataset, rows, recipe.seed)
+    # Head 0 trains on everything, unless it is the only head and a share is held out from it.
+    fold = (
+        1 + place % recipe.folds
+        if recipe.folds
+        else np.where(place < recipe.holdout * (place.max() + 1), 0, -1)
+    )
+    return Problem(candidates, votes[votes["row"] >= 0], certain, fold, recipe.folds + 1)
+
+
+def random_places(dataset: Dataset, rows: np.ndarray, seed: int) -> np.ndarray:
+    """Each row's place in a random order. The frames of one task share a place, and so a side of any split."""
+    task = dataset.images["task"].iloc[rows]
+    codes = pd.factorize(task.where(task != ""))[0]
+    distinct, group = np.unique(
+        np.where(codes >= 0, codes, len(rows) + np.arange(len(rows))), return_inverse=True
+    )
+    return np.random.default_rng(seed).permutation(len(distinct))[group]

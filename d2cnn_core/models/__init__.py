@@ -1,0 +1,22 @@
+"""The networks. Each maps a batch of inputs to logits of heads × batch × classes."""
+
+import numpy as np
+from torch import nn
+
+from d2cnn_core.models.encoder import FineTuned, load_encoder
+from d2cnn_core.models.heads import Heads
+from d2cnn_core.models.pixels import PixelClassifier
+from d2cnn_core.models.resnet20 import resnet20
+from d2cnn_core.models.small_cnn import small_cnn
+from d2cnn_core.presets import Recipe
+
+_FROM_SCRATCH = {"small-cnn": small_cnn, "resnet20": resnet20}
+
+
+def build_model(recipe: Recipe, inputs: np.ndarray, classes: int) -> nn.Module:
+    """`inputs` is images × features, or images × height × width × channels of bytes."""
+    if recipe.fine_tune:
+        return FineTuned(load_encoder(recipe.backbone, recipe.image_size), classes)
+    if recipe.backbone in _FROM_SCRATCH:
+        return PixelClassifier(_FROM_SCRATCH[recipe.backbone](inputs.shape[-1], classes), inputs)
+    return Heads(inputs.shape[1], classes, recipe.folds + 1)

@@ -1,0 +1,117 @@
+"""A pretrained image encoder, by Hub name or from a local folder. No code that comes with a model is run."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from d2cnn_core.errors import InputError
+from d2cnn_core.models.pixels import Standardise
+
+# Ten patches a side. 112 px loses much on tiny pictures, and 224 px takes three times as long.
+_DINOV2_SIDE = 140
+_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Encoder(nn.Module):
+    """Bytes of batch × side × side × 3 to one vector each, pooled from the last layer and the third from last."""
+
+    def __init__(self, network: nn.Module, standardise: Standardise, side: int) -> None:
+        super().__init__()
+        self.network, self.standardise, self.side = network, standardise, side
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        values = self.standardise(pixels).to(next(self.network.parameters()).dtype)
+        layers = self.network(pixel_values=values, output_hidden_states=True).hidden_states
+        return torch.cat([part for layer in layers[-3:][::2] for part in _pooled(layer.float())], dim=1)
+
+    def width(self) -> int:
+        with torch.no_grad():
+            return self(torch.zeros(1, self.side, self.side, 3, dtype=torch.uint8)).shape[1]
+
+
+def _pooled(layer: Tensor) -> list[Tensor]:
+    if layer.ndim == 4:
+        return [layer.mean(dim=(2, 3))]
+    # The class token describes the subject, and the mean of the patches the scene.
+    tokens = functional.layer_norm(layer, layer.shape[-1:])
+    return [tokens[:, 0], tokens[:, 1:].mean(dim=1)]
+
+
+class FineTuned(nn.Module):
+    def __init__(self, encoder: Encoder, classes: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        width = encoder.width()
+        self.scale = 8 / width**0.5
+        self.head = nn.Linear(width, classes)
+        nn.init.zeros_(self.head.weight)  # A random head would send noise back into the pretrained layers.
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        features = self.encoder(pixels)
+        return self.head(self.scale * functional.layer_norm(features, features.shape[-1:]))[None]
+
+
+def encoder_identity(name: str, side: int | None) -> str:
+    """Changes whenever the features would."""
+    folder = Path(name)
+    changed = max((file.stat().st_mtime_ns for file in folder.iterdir()), default=0) if folder.is_dir() else 0
+    return f"1:{name}:{side}:{changed}"
+
+
+def load_encoder(name: str, side: int | None = None) -> Encoder:
+    network, preprocessing = _fetch(name)
+    network = getattr(network, "vision_model", network).float()
+    usual = getattr(network.config, "image_size", 224)
+    usual = (
+        _DINOV2_SIDE
+        if network.config.model_type.startswith("dinov2")
+        else usual
+        if isinstance(usual, int)
+        else usual[0]
+    )
+    mean, spread = (
+        preprocessing.get("image_mean", _IMAGENET_MEAN),
+        preprocessing.get("image_std", _IMAGENET_SPREAD),
+    )
+    encoder = Encoder(
+        network, Standardise([255 * v for v in mean], [255 * v for v in spread]), side or usual
+    ).eval()
+    try:
+        encoder.width()
+    except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+        raise InputError(
+            f'"{name}" cannot encode images of {encoder.side} px ({error}). Choose another backbone or --image-size.'
+        ) from None
+    return encoder
+
+
+def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    # A model that is already here is loaded without asking the Hub.
+    for local_only in (True, False):
+        try:
+            network = transformers.AutoModel.from_pretrained(
+                name, trust_remote_code=False, local_files_only=local_only
+            )
+        except (
+            Exception
+        ) as error:  # The Hub client, its HTTP library and transformers each raise their own kinds.
+            cause = str(error).partition("\n")[0]
+            continue
+        try:
+            return network, transformers.ImageProcessingMixin.get_image_processor_dict(
+                name, local_files_only=local_only
+            )[0]
+        except OSError:
+            return network, {}
+    raise InputError(
+        f'The encoder "{name}" is not on this computer and could not be loaded from huggingface.co. Check the name and '
+        "connect to the internet once, or give a folder that holds the model as the backbone, or train without "
+        f"one (--backbone small-cnn). The cause: {cause}"
+    )

@@ -1,0 +1,67 @@
+"""The processes that torchrun started, seen as one team. A lone process is a team of one."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch import distributed as dist
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes to the workspace."""
+        return self.rank == 0
+
+    def wrap(self, model: nn.Module) -> nn.Module:
+        if self.size == 1:
+            return model
+        # A pretrained encoder has parts, such as its mask token, that no gradient reaches.
+        return nn.parallel.DistributedDataParallel(model, find_unused_parameters=hasattr(model, "encoder"))
+
+    def total(self, values: Tensor) -> Tensor:
+        """Sum across the team, in place."""
+        if self.size > 1:
+            dist.all_reduce(values)
+        return values
+
+    def gather(self, value: T) -> list[T]:
+        if self.size == 1:
+            return [value]
+        values: list[Any] = [None] * self.size
+        dist.all_gather_object(values, value)
+        return values
+
+    def from_leader(self, work: Callable[[], T]) -> T:
+        """The leader does the work, and everyone gets its result."""
+        result: list[Any] = [work() if self.leads else None]
+        if self.size > 1:
+            dist.broadcast_object_list(result)
+        return result[0]
+
+
+ALONE = Team()
+
+
+@contextmanager
+def join_team(device: torch.device) -> Iterator[Team]:
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield ALONE
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    # The others wait while the leader reads the images, which can take hours.
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=24))
+    yield Team(dist.get_rank(), dist.get_world_size())
+    dist.destroy_process_group()

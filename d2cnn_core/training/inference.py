@@ -1,0 +1,47 @@
+"""Running a trained network, or an encoder, over inputs without learning from them."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from d2cnn_core.models.encoder import load_encoder
+from d2cnn_core.presets import Recipe
+from d2cnn_core.records import Progress, Report, silent
+from d2cnn_core.training.device import keep_freed_memory, pick_device, uses_bfloat16
+
+
+def class_probabilities(
+    model: nn.Module, inputs: np.ndarray, recipe: Recipe, report: Report = silent
+) -> np.ndarray:
+    """images × classes, averaged over the heads, and over mirror images where the run trained on them."""
+    device = next(model.parameters()).device
+    mirror = recipe.on_pixels and recipe.flip and recipe.schedule != "paper"
+    model.eval()
+    chunks, size = [], 64 if recipe.fine_tune else 512
+    with (
+        torch.inference_mode(),
+        torch.autocast(
+            device.type, torch.bfloat16, recipe.on_pixels and uses_bfloat16(recipe.precision, device)
+        ),
+    ):
+        for start in range(0, len(inputs), size):
+            report(Progress("Predicting", start, len(inputs)))
+            batch = torch.tensor(np.asarray(inputs[start : start + size]), device=device)
+            logits = torch.cat([model(batch), model(batch.flip(2))]) if mirror else model(batch)
+            chunks.append(logits.float().softmax(dim=-1).mean(dim=0).cpu())
+    return torch.cat(chunks).numpy()
+
+
+class FrozenEncoder:
+    def __init__(self, recipe: Recipe) -> None:
+        keep_freed_memory()
+        self._device = pick_device(recipe.device)
+        self._encoder = load_encoder(recipe.backbone, recipe.image_size).to(self._device)
+        if uses_bfloat16(recipe.precision, self._device):
+            self._encoder.network.bfloat16()
+        self.side = self._encoder.side
+        self.batch_size = min(16 if self._device.type == "cpu" else 256, max(16, recipe.batch_size))
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        with torch.inference_mode():
+            return self._encoder(torch.from_numpy(pixels).to(self._device)).cpu().numpy()
