@@ -1,0 +1,51 @@
+"""D²CNN Studio: one right label for each image that has several candidates.
+
+Everything in `__all__` keeps working in later releases. The submodules are internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from d2cnn_core.api import Result, clean, load, predict
+    from d2cnn_core.data.options import ImportOptions
+    from d2cnn_core.errors import InputError, RunError
+    from d2cnn_core.methods.classical import IPAL, M3PL, PLKNN, SURE, MCar, RegISL, WMCarICE
+    from d2cnn_core.methods.ensemble import TemporalEnsemble
+    from d2cnn_core.methods.standalone import D2CNNLoss
+
+__all__ = [
+    "IPAL",
+    "M3PL",
+    "PLKNN",
+    "SURE",
+    "D2CNNLoss",
+    "ImportOptions",
+    "InputError",
+    "MCar",
+    "RegISL",
+    "Result",
+    "RunError",
+    "TemporalEnsemble",
+    "WMCarICE",
+    "clean",
+    "load",
+    "predict",
+]
+
+# Imported on first use, so that the command line and the app start without torch.
+_HOMES = {
+    "api": ("Result", "clean", "load", "predict"),
+    "data.options": ("ImportOptions",),
+    "errors": ("InputError", "RunError"),
+    "methods.classical": ("IPAL", "M3PL", "PLKNN", "SURE", "MCar", "RegISL", "WMCarICE"),
+    "methods.ensemble": ("TemporalEnsemble",),
+    "methods.standalone": ("D2CNNLoss",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from d2cnn_core.cli import main
+
+main()

@@ -1,0 +1,72 @@
+"""What the command line prints. Users' text is never read as markup or as terminal codes."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from d2cnn_core.records import Progress, Report
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _write(text: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    stream.write(_CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding) + "\n")
+    stream.flush()
+
+
+def say(text: str) -> None:
+    """Progress and remarks, on standard error."""
+    _write(text, sys.stderr)
+
+
+def show(text: str) -> None:
+    """Results, on standard output."""
+    _write(text, sys.stdout)
+
+
+def show_table(table: "pd.DataFrame") -> None:
+    show(table.to_string(index=False, float_format=lambda value: f"{value:.4g}", na_rep=""))
+
+
+@contextmanager
+def progress_report() -> Iterator["Report"]:
+    """A bar on a terminal, and a line every few seconds in a log. Under torchrun, only rank 0 shows either."""
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    from d2cnn_core.jobs.control import Pace, describe_progress
+
+    pace, last_shown, leads = Pace(), time.monotonic(), os.environ.get("RANK", "0") == "0"
+    on_terminal = sys.stderr.isatty() and leads
+    with Bar(
+        *Bar.get_default_columns()[:2],
+        console=Console(stderr=True),
+        transient=True,
+        disable=not on_terminal,
+        refresh_per_second=2,
+    ) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def report(progress: "Progress") -> None:
+            nonlocal last_shown
+            pace.update(progress)
+            if leads and time.monotonic() - last_shown > (0.25 if on_terminal else 5):
+                last_shown = time.monotonic()
+                bar.update(
+                    task,
+                    description=describe_progress(pace),
+                    completed=progress.done,
+                    total=progress.total or None,
+                )
+                if not on_terminal:
+                    say(describe_progress(pace))
+
+        yield report

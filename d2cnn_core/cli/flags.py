@@ -1,0 +1,161 @@
+"""Flags that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from d2cnn_core.data.options import LAYOUTS, ImportOptions
+from d2cnn_core.errors import InputError
+from d2cnn_core.settings import METHOD_TITLES, PRESETS, Settings
+
+WorkspaceFlag = Annotated[
+    Path | None, Option(help="Where runs are kept. Else D2CNN_WORKSPACE, else ~/.d2cnn.")
+]
+LabelsArgument = Annotated[
+    list[Path] | None, Argument(metavar="LABELS...", help="Label files, or class folders.")
+]
+RunArgument = Annotated[str, Argument(metavar="RUN", help="A name from d2cnn runs.")]
+ImagesFlag = Annotated[Path | None, Option(help="A folder or a ZIP.")]
+OutFlag = Annotated[Path, Option(help="Where to write: .csv, .tsv, .parquet, .json (Label Studio) or .html.")]
+OptionalOutFlag = Annotated[Path | None, Option(help="Also write the table here: .csv, .tsv or .parquet.")]
+FormatFlag = Annotated[
+    str | None, Option(help="csv, tsv, parquet, label-studio, html or folders. Else from --out.")
+]
+TruthFlag = Annotated[Path | None, Option(help="A table of true labels, used only for scoring.")]
+DeviceFlag = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+DemoFlag = Annotated[bool, Option("--demo", help="Use the built-in demo instead of LABELS and --images.")]
+NameFlag = Annotated[str | None, Option(help="A name for the run.")]
+
+
+def reading_flags(
+    layout: Annotated[str | None, Option(help=f"{', '.join(LAYOUTS)}. Else recognised.")] = None,
+    image_column: Annotated[str | None, Option(help="The column, or data key, that names the image.")] = None,
+    label_column: Annotated[
+        list[str] | None, Option(help="A column or question with labels. Repeatable.")
+    ] = None,
+    annotator_column: Annotated[str | None, Option(help="The column that says who voted.")] = None,
+    count_column: Annotated[str | None, Option(help="The column with the number of votes.")] = None,
+    separator: Annotated[str | None, Option(help="What parts the labels within a cell, or none.")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, Option(help="The text encoding, such as cp1250.")] = None,
+    workflow: Annotated[str | None, Option(help="The Zooniverse workflow id.")] = None,
+    keep_na: Annotated[bool, Option("--keep-na", help="Read a vote of NA as a class.")] = False,
+    classes: Annotated[
+        str | None,
+        Option(help="For captions: a file with Name|alias|alias on each line, or a comma-separated list."),
+    ] = None,
+    rename: Annotated[
+        list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class. Repeatable.")
+    ] = None,
+    ignore: Annotated[list[str] | None, Option(help="Drop the votes for a class. Repeatable.")] = None,
+    drop_annotator: Annotated[list[str] | None, Option(help="Leave out an annotator. Repeatable.")] = None,
+    min_share: Annotated[float, Option(help="The share of an image's votes that makes a candidate.")] = 0.0,
+    include_unlabelled: Annotated[
+        bool, Option("--include-unlabelled", help="Label the other images in the folder too.")
+    ] = False,
+) -> ImportOptions:
+    from d2cnn_core.data.formats.captions import class_list
+
+    if malformed := [pair for pair in rename or () if not all(part.strip() for part in pair.partition("="))]:
+        raise InputError(f'--rename needs OLD=NEW, not "{malformed[0]}".')
+    return ImportOptions(
+        layout=layout,
+        image_column=image_column,
+        label_columns=label_column or (),
+        annotator_column=annotator_column,
+        count_column=count_column,
+        separator=separator,
+        sheet=sheet,
+        encoding=encoding,
+        workflow=workflow,
+        keep_na=keep_na,
+        classes=class_list(classes) if classes else (),
+        rename=dict(pair.split("=", 1) for pair in rename or ()),
+        ignore=ignore or (),
+        drop_annotators=drop_annotator or (),
+        min_share=min_share,
+        include_unlabelled=include_unlabelled,
+    )
+
+
+def training_flags(
+    method: Annotated[str, Option(help=f"auto, {', '.join(METHOD_TITLES)}.")] = "auto",
+    backbone: Annotated[
+        str, Option(help="auto, small-cnn, resnet20, or an encoder's Hub name or folder.")
+    ] = "auto",
+    preset: Annotated[str, Option(help=", ".join(PRESETS) + ".")] = "standard",
+    epochs: Annotated[int | None, Option(help="Passes over the images.")] = None,
+    alpha: Annotated[float | None, Option(help="α: the push towards one class.")] = None,
+    gamma: Annotated[float | None, Option(help="γ: the memory of past epochs, from 0 to below 1.")] = None,
+    t_max: Annotated[float | None, Option(help="T_max: the trust in its own targets.")] = None,
+    ramp: Annotated[
+        float | None, Option(help="The share of the epochs over which T rises; 0 holds it constant.")
+    ] = None,
+    batch_size: Annotated[int | None, Option(help="Images per step.")] = None,
+    learning_rate: Annotated[float | None, Option(help="The peak learning rate.")] = None,
+    image_size: Annotated[int | None, Option(help="The side, in pixels, that the network sees.")] = None,
+    flip: Annotated[bool, Option(help="Train on mirror images too. Turn off for digits and text.")] = True,
+    overrule: Annotated[bool, Option(help="With votes, let a label outside the candidates win.")] = True,
+    fine_tune: Annotated[
+        bool, Option("--fine-tune", help="Train the encoder too. Needs a GPU to be quick.")
+    ] = False,
+    holdout: Annotated[float, Option(help="The share of images that a network on pixels leaves out.")] = 0.0,
+    resolved_at: Annotated[float, Option(help="The confidence that counts as resolved.")] = 0.9,
+    seed: Annotated[int, Option(help="The same seed gives the same run on a CPU.")] = 0,
+    device: DeviceFlag = "auto",
+    precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
+    compile: Annotated[
+        bool, Option("--compile", help="Use torch.compile, with CUDA graphs on a GPU.")
+    ] = False,
+) -> Settings:
+    return Settings(**locals())
+
+
+def with_flags(**groups: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the flags of each group. It gets the group's result as one argument.
+
+    A flag that the command declares itself is not handed to the group.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = {
+            name: flag for name, flag in inspect.signature(command).parameters.items() if name not in groups
+        }
+        shared = {
+            argument: {
+                name: flag for name, flag in inspect.signature(group).parameters.items() if name not in own
+            }
+            for argument, group in groups.items()
+        }
+
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            built = {
+                argument: groups[argument](**{name: values.pop(name) for name in flags})
+                for argument, flags in shared.items()
+            }
+            command(**values, **built)
+
+        every = [
+            flag.replace(kind=flag.KEYWORD_ONLY)
+            for flags in (own, *shared.values())
+            for flag in flags.values()
+        ]
+        run.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
+        run.__annotations__ = {flag.name: flag.annotation for flag in every}
+        return run
+
+    return decorate
+
+
+def numbers(listed: str, flag: str) -> list[float]:
+    try:
+        return [float(part) for part in listed.split(",")]
+    except ValueError:
+        raise InputError(
+            f'{flag} needs numbers with commas between them, such as 0.1,0.4, not "{listed}".'
+        ) from None

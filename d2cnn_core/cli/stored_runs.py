@@ -1,0 +1,190 @@
+"""The commands that start from a run in the workspace."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from d2cnn_core.cli import flags
+from d2cnn_core.cli.console import progress_report, say, show_table
+
+if TYPE_CHECKING:
+    from d2cnn_core.jobs.results import Results
+    from d2cnn_core.training.distributed import Team
+    from d2cnn_core.workspace import Workspace
+    from d2cnn_core.workspace.runs import Run
+
+RequiredImagesFlag = Annotated[Path, Option(help="A folder or a ZIP.")]
+
+
+@contextmanager
+def hint_on_interrupt(hint: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say(f"Stopped. {hint}")
+        raise
+
+
+def finish(
+    store: "Workspace",
+    run: "Run",
+    out: Path,
+    kind: str | None,
+    team: "Team | None" = None,
+    restart: bool = False,
+) -> None:
+    """Train whatever is left of a run, and export it."""
+    from d2cnn_core.jobs.results import Results
+    from d2cnn_core.jobs.train import train
+    from d2cnn_core.training.distributed import ALONE
+
+    team = team or ALONE
+    words = [
+        "d2cnn",
+        "resume",
+        run.name,
+        "--out",
+        str(out),
+        *(["--format", kind] if kind else []),
+        "--workspace",
+        str(store.folder),
+    ]
+    command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    with hint_on_interrupt(f"To go on:\n  {command}"), progress_report() as report:
+        run = train(store, run, report, team, restart)
+    if team.leads:
+        _export(Results(store, run), out, kind)
+
+
+def _export(results: "Results", out: Path, kind: str | None, min_confidence: float = 0) -> None:
+    from d2cnn_core.jobs.export import export
+    from d2cnn_core.jobs.summary import findings
+
+    export(results, out, kind, min_confidence)
+    counts = ", ".join(f"{count:,} {status}" for status, count in results.status_counts().items() if count)
+    warnings = [f"Warning: {warning}" for warning in results.warnings()]
+    say(
+        "\n".join(
+            [
+                f"{results.run.name}, epoch {results.epoch} of {results.run.recipe.epochs}: {counts}.",
+                *findings(results),
+                *warnings,
+                f"Wrote {out}.",
+            ]
+        )
+    )
+
+
+def _open(run: str, workspace: Path | None) -> tuple["Workspace", "Run"]:
+    from d2cnn_core.workspace import Workspace
+
+    store = Workspace(workspace)
+    return store, store.runs.get(run)
+
+
+def runs(workspace: flags.WorkspaceFlag = None) -> None:
+    """List the workspace's runs."""
+    from d2cnn_core.jobs.comparison import run_table
+    from d2cnn_core.workspace import Workspace
+
+    store = Workspace(workspace)
+    if found := store.runs.all():
+        show_table(run_table(store, found))
+    else:
+        say(f"There are no runs in {store.folder} yet. Try: d2cnn clean --demo --out labels.csv")
+
+
+def resume(
+    run: flags.RunArgument,
+    out: flags.OutFlag,
+    restart: Annotated[
+        bool, Option("--restart", help="Train again from the first epoch, with the same settings.")
+    ] = False,
+    device: Annotated[str | None, Option(help="Go on with another device than the run began on.")] = None,
+    format: flags.FormatFlag = None,
+    workspace: flags.WorkspaceFlag = None,
+) -> None:
+    """Go on from a run's last checkpoint, and write its labels."""
+    from d2cnn_core.jobs.export import check_export
+    from d2cnn_core.training.device import pick_device
+    from d2cnn_core.training.distributed import join_team
+    from d2cnn_core.workspace.runs import on_device
+
+    store, found = _open(run, workspace)
+    check_export(store.datasets.version(found.version_id), out, format)
+    found = on_device(found, device or found.recipe.device)
+    with join_team(pick_device(found.recipe.device)) as team:
+        finish(store, found, out, format, team, restart)
+
+
+def export(
+    run: flags.RunArgument,
+    out: flags.OutFlag,
+    format: flags.FormatFlag = None,
+    epoch: Annotated[int | None, Option(help="Else the last one.")] = None,
+    min_confidence: Annotated[float, Option(help="Keep only labels at least this confident.")] = 0.0,
+    workspace: flags.WorkspaceFlag = None,
+) -> None:
+    """Write a run's labels, with every decision made since."""
+    from d2cnn_core.jobs.results import Results
+
+    _export(Results(*_open(run, workspace), epoch), out, format, min_confidence)
+
+
+def predict(
+    run: flags.RunArgument,
+    images: RequiredImagesFlag,
+    out: Annotated[Path, Option(help="Where to write: .csv, .tsv or .parquet.")],
+    device: flags.DeviceFlag = "auto",
+    workspace: flags.WorkspaceFlag = None,
+) -> None:
+    """Label new images with a run's network."""
+    from d2cnn_core.jobs.export import check_destination, write_table
+    from d2cnn_core.jobs.predict import predict as predict_images
+
+    store, found = _open(run, workspace)
+    version = store.datasets.version(found.version_id)
+    check_destination(out, [images.expanduser().resolve(), version.root, *version.sources])
+    with progress_report() as report:
+        table = predict_images(store, found, images, report, device)
+    write_table(table, out)
+    unreadable = int((table["label"] == "").sum())
+    say(
+        f"Wrote {out}: {len(table) - unreadable:,} labelled"
+        + (f", {unreadable:,} unreadable." if unreadable else ".")
+    )
+
+
+def annotators(
+    run: flags.RunArgument, out: flags.OptionalOutFlag = None, workspace: flags.WorkspaceFlag = None
+) -> None:
+    """Each annotator's votes, estimated accuracy and usual confusions."""
+    from d2cnn_core.jobs.export import check_destination, write_table
+    from d2cnn_core.jobs.results import Results
+
+    results = Results(*_open(run, workspace))
+    table = results.annotators()
+    if out:
+        check_destination(out, [results.version.root, *results.version.sources])
+        write_table(table, out)
+    if table.empty:
+        say("These labels do not say who voted.")
+    else:
+        show_table(table)
+
+
+def relocate(
+    run: flags.RunArgument, images: RequiredImagesFlag, workspace: flags.WorkspaceFlag = None
+) -> None:
+    """Say where the images of a run's dataset have moved to."""
+    from d2cnn_core.jobs import importing
+
+    store, found = _open(run, workspace)
+    importing.relocate(store, store.datasets.version(found.version_id), images)
+    say(f"The images are now read from {images}.")

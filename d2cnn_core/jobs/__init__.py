@@ -1,0 +1,1 @@
+"""The work that the app, the command line and the Python API share."""

@@ -1,0 +1,123 @@
+"""A run's array files: what it pinned at its start, each epoch's state of every image, and its checkpoint."""
+
+import io
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from d2cnn_core.errors import InputError
+from d2cnn_core.files import atomic_write, write_array
+from d2cnn_core.records import EpochRecord
+
+_ALL_CLASSES_UP_TO = 16
+_KEPT_CLASSES = 8
+_CHUNK = 50_000
+
+
+class Pinned(NamedTuple):
+    rows: np.ndarray
+    """The dataset's rows that the run trains on, in its order."""
+    certain: np.ndarray
+    """The decision that each of them trained with."""
+    inputs: np.ndarray
+    """The name of the cached inputs, as text of no dimensions."""
+    mean: np.ndarray
+    matrix: np.ndarray
+    """With `mean`, the projection of features. Both are empty for a run on pixels."""
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    folder: Path
+
+    def pin(self, pinned: Pinned) -> None:
+        with atomic_write(self.folder / "pinned.npz") as file:
+            np.savez(file, **pinned._asdict())
+
+    @property
+    def is_pinned(self) -> bool:
+        return (self.folder / "pinned.npz").exists()
+
+    def pinned(self) -> Pinned:
+        with np.load(self.folder / "pinned.npz") as arrays:
+            return Pinned(*(arrays[name] for name in Pinned._fields))
+
+    def _epoch_path(self, epoch: int) -> Path:
+        return self.folder / "epochs" / f"{epoch}.npy"
+
+    def save_epoch(self, record: EpochRecord, candidates: np.ndarray) -> None:
+        images = len(candidates)
+        chunks = (
+            _compact(record, candidates, slice(start, start + _CHUNK)) for start in range(0, images, _CHUNK)
+        )
+        write_array(self._epoch_path(record.epoch), images, chunks)
+
+    def epoch(self, epoch: int) -> np.ndarray:
+        """Memory-mapped, one record per image: label, runner_up, confidence, margin, weight, classes and target."""
+        try:
+            return np.load(self._epoch_path(epoch), mmap_mode="r")
+        except (FileNotFoundError, ValueError, EOFError):
+            raise self._damaged(f"record of epoch {epoch}") from None
+
+    def save_checkpoint(self, state: dict[str, Any]) -> None:
+        import torch
+
+        # Through memory, since torch's own writer hides the cause when the disk is full.
+        buffer = io.BytesIO()
+        torch.save(state, buffer)
+        with atomic_write(self.folder / "checkpoint.pt") as file:
+            file.write(buffer.getbuffer())
+
+    def checkpoint(self) -> dict[str, Any] | None:
+        import torch
+
+        if not (self.folder / "checkpoint.pt").exists():
+            return None
+        try:
+            return torch.load(self.folder / "checkpoint.pt", map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, OSError, ValueError, KeyError, IndexError, pickle.UnpicklingError):
+            raise self._damaged("checkpoint") from None
+
+    def forget_checkpoint(self) -> None:
+        (self.folder / "checkpoint.pt").unlink(missing_ok=True)
+
+    def clear_partial_files(self) -> None:
+        """Only for the holder of the run's lock: what a killed process left half written."""
+        for partial in self.folder.rglob("*.partial"):
+            partial.unlink()
+
+    def _damaged(self, what: str) -> InputError:
+        return InputError(
+            f"The run's {what} is damaged or missing. Train it again with the same settings: "
+            '"Start again" on the Train page, or d2cnn resume RUN --restart.'
+        )
+
+
+def _compact(record: EpochRecord, candidates: np.ndarray, part: slice) -> np.ndarray:
+    """With many classes, keep the label, the best candidates, and the best others."""
+    target = record.target[part]
+    images, classes = target.shape
+    if classes <= _ALL_CLASSES_UP_TO:
+        kept = np.broadcast_to(np.arange(classes), target.shape)
+    else:
+        rank = target + candidates[part]
+        rank[np.arange(images), record.label[part]] = 3
+        kept = np.argpartition(-rank, _KEPT_CLASSES, axis=1)[:, :_KEPT_CLASSES]
+    width = (kept.shape[1],)
+    fields = [
+        ("label", "<i2"),
+        ("runner_up", "<i2"),
+        ("confidence", "<f4"),
+        ("margin", "<f4"),
+        ("weight", "<f4"),
+    ]
+    state = np.empty(
+        images, [*fields, ("classes", "u1" if classes <= 256 else "<i2", width), ("target", "<f2", width)]
+    )
+    for name, _ in fields:
+        state[name] = getattr(record, name)[part]
+    state["classes"], state["target"] = kept, np.take_along_axis(target, kept, axis=1)
+    return state

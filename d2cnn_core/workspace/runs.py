@@ -1,0 +1,180 @@
+"""Runs, their states and their figures for each epoch."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from d2cnn_core.data.text import examples
+from d2cnn_core.errors import InputError
+from d2cnn_core.presets import Recipe
+from d2cnn_core.workspace.database import Database
+from d2cnn_core.workspace.run_files import RunFiles
+
+_SELECT = """SELECT runs.*, dataset, (SELECT coalesce(max(epoch), 0) FROM epochs WHERE run = runs.id) AS epochs_done
+    FROM runs JOIN versions ON versions.id = version"""
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    name: str
+    dataset_id: int
+    version_id: int
+    recipe: Recipe
+    note: str
+    """What `auto` chose, and why."""
+    state: str
+    """waiting, running, paused, stopped, interrupted, failed or finished."""
+    message: str
+    epochs_done: int
+    sweep: str
+    listed: bool
+    """False for a sweep's trial until it is adopted."""
+    created: str
+    files: RunFiles
+
+
+def on_device(run: Run, device: str) -> Run:
+    """The same run for another device, as when a workspace has moved from a GPU server to a laptop."""
+    return replace(run, recipe=replace(run.recipe, device=device))
+
+
+class Runs:
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database, self._folder = database, folder
+
+    def add(
+        self, version_id: int, recipe: Recipe, note: str, name: str | None = None, sweep: str = ""
+    ) -> Run:
+        name = None if name is None else _checked(name)
+        # A run that failed before its first epoch holds nothing, and should not block a second try.
+        for failed in self._where("name = ? AND state = 'failed' AND epochs_done = 0", name):
+            self.delete(failed)
+        with _unique(name), self._database.transaction() as connection:
+            taken = {row[0] for row in connection.execute("SELECT name FROM runs")}
+            name = name or next(
+                free for number in count(1) if (free := f"{sweep or 'run'}-{number}") not in taken
+            )
+            run_id = connection.execute(
+                "INSERT INTO runs (name, version, recipe, note, sweep, listed) VALUES (?, ?, ?, ?, ?, ?)",
+                [name, version_id, json.dumps(asdict(recipe)), note, sweep, not sweep],
+            ).lastrowid
+        return self.get(run_id or 0)
+
+    def _where(self, condition: str, *values: object) -> list[Run]:
+        return [
+            self._run(row)
+            for row in self._database.query(f"{_SELECT} WHERE {condition} ORDER BY runs.id DESC", *values)
+        ]
+
+    def _run(self, row: sqlite3.Row) -> Run:
+        state = row["state"]
+        if state == "running" and not self._is_locked(row["id"]):
+            # Ask again, since it may have finished between the query and the look at its lock.
+            again = self._database.query(f"{_SELECT} WHERE runs.id = ?", row["id"])
+            row = again[0] if again else row
+            state = "interrupted" if row["state"] == "running" else row["state"]
+        return Run(
+            id=row["id"],
+            name=row["name"],
+            dataset_id=row["dataset"],
+            version_id=row["version"],
+            recipe=Recipe(**json.loads(row["recipe"])),
+            note=row["note"],
+            state=state,
+            message=row["message"],
+            epochs_done=row["epochs_done"],
+            sweep=row["sweep"],
+            listed=bool(row["listed"]),
+            created=row["created"],
+            files=RunFiles(self._folder / str(row["id"])),
+        )
+
+    def all(self, dataset_id: int | None = None) -> list[Run]:
+        """The newest first."""
+        return self._where("1") if dataset_id is None else self._where("dataset = ?", dataset_id)
+
+    def get(self, run: int | str) -> Run:
+        """By id, or by name."""
+        if found := self._where("runs.id = ?" if isinstance(run, int) else "name = ?", run):
+            return found[0]
+        raise InputError(
+            f'There is no run "{run}". This workspace has: {examples((r.name for r in self.all()), 10) or "none"}.'
+        )
+
+    def _lock(self, run_id: int) -> FileLock:
+        return FileLock(self._folder / f"{run_id}.lock")
+
+    def _is_locked(self, run_id: int) -> bool:
+        try:
+            with self._lock(run_id).acquire(timeout=0):
+                return False
+        except OSError as error:
+            return isinstance(error, Timeout)
+
+    @contextmanager
+    def claim(self, run: Run) -> Iterator[None]:
+        """The sole right to drive a run. The system frees it when the process dies."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            held = self._lock(run.id).acquire(
+                timeout=1
+            )  # Others take it for an instant, to see if it is free.
+        except Timeout:
+            raise InputError(
+                f'The run "{run.name}" is training in another window or command. Stop it there first.'
+            ) from None
+        with held:
+            yield
+
+    def set_state(self, run: Run, state: str, message: str = "") -> None:
+        self._database.change("UPDATE runs SET state = ?, message = ? WHERE id = ?", state, message, run.id)
+
+    def rename(self, run: Run, name: str) -> None:
+        with _unique(name):
+            self._database.change("UPDATE runs SET name = ? WHERE id = ?", _checked(name), run.id)
+
+    def adopt(self, run: Run) -> None:
+        self._database.change("UPDATE runs SET listed = 1 WHERE id = ?", run.id)
+
+    def delete(self, run: Run) -> None:
+        with self.claim(run):
+            self._database.change("DELETE FROM runs WHERE id = ?", run.id)
+            shutil.rmtree(run.files.folder, ignore_errors=True)
+
+    def add_epoch(self, run: Run, epoch: int, figures: dict[str, float]) -> None:
+        self._database.change(
+            "INSERT OR REPLACE INTO epochs VALUES (?, ?, ?)", run.id, epoch, json.dumps(figures)
+        )
+
+    def forget_epochs_after(self, run: Run, epoch: int) -> None:
+        self._database.change("DELETE FROM epochs WHERE run = ? AND epoch > ?", run.id, epoch)
+
+    def figures(self, run: Run) -> pd.DataFrame:
+        """One row per epoch, indexed by its number."""
+        rows = self._database.query("SELECT epoch, figures FROM epochs WHERE run = ? ORDER BY epoch", run.id)
+        return pd.DataFrame(
+            [json.loads(row[1]) for row in rows], index=pd.Index([row[0] for row in rows], name="epoch")
+        )
+
+
+def _checked(name: str) -> str:
+    if not name.strip():
+        raise InputError("A run's name cannot be empty.")
+    return name.strip()
+
+
+@contextmanager
+def _unique(name: str | None) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.IntegrityError:
+        raise InputError(f'There is already a run called "{name}". Choose another name.') from None
