@@ -1,7 +1,7 @@
 """From a user's settings to the full recipe of a run. A run stores its recipe, so presets may change freely."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from d2cnn_core.settings import SCRATCH_BACKBONES, Settings
@@ -73,6 +73,12 @@ def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool)
     if not settings.fine_tune and backbone not in SCRATCH_BACKBONES:
         values["folds"] = 5
     return Recipe(**values)
+
+
+def settings_of(recipe: Recipe) -> Settings:
+    """The settings that give this recipe again."""
+    values = {field.name: getattr(recipe, field.name) for field in fields(Settings)}
+    return Settings(**values | ({"backbone": "auto"} if recipe.backbone == "features" else {}))
 
 
 def _paper(backbone: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from d2cnn_core.data.options import LAYOUTS, ImportOptions
+from d2cnn_core.data.options import LAYOUTS, ImportOptions, parse_renames
 from d2cnn_core.errors import InputError
 from d2cnn_core.settings import METHOD_TITLES, PRESETS, Settings
 
@@ -60,8 +60,6 @@ def reading_flags(
 ) -> ImportOptions:
     from d2cnn_core.data.formats.captions import class_list
 
-    if malformed := [pair for pair in rename or () if not all(part.strip() for part in pair.partition("="))]:
-        raise InputError(f'--rename needs OLD=NEW, not "{malformed[0]}".')
     return ImportOptions(
         layout=layout,
         image_column=image_column,
@@ -74,7 +72,7 @@ def reading_flags(
         workflow=workflow,
         keep_na=keep_na,
         classes=class_list(classes) if classes else (),
-        rename=dict(pair.split("=", 1) for pair in rename or ()),
+        rename=parse_renames(rename or ()),
         ignore=ignore or (),
         drop_annotators=drop_annotator or (),
         min_share=min_share,

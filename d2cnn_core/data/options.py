@@ -1,6 +1,6 @@
 """What a user can say about how label files are read and shaped."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from d2cnn_core.errors import InputError
@@ -48,3 +48,14 @@ class ImportOptions:
         for name in ("label_columns", "classes", "ignore", "drop_annotators"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
+
+
+def parse_renames(pairs: Iterable[str]) -> dict[str, str]:
+    """From OLD=NEW. A name may begin with the equals sign."""
+    renames = {}
+    for pair in map(str.strip, pairs):
+        old, _, new = pair[1:].partition("=")
+        if not new.strip():
+            raise InputError(f'A renaming must look like OLD=NEW, not "{pair}".')
+        renames[(pair[0] + old).strip()] = new.strip()
+    return renames

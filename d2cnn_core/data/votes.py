@@ -49,3 +49,8 @@ def votes_table(ballots: Sequence[Ballot]) -> pd.DataFrame:
     table = table.loc[table.index.repeat(sizes)].rename_axis("ballot").reset_index()
     table["label"] = [label for ballot in ballots for label in ballot.labels or ("",)]
     return table
+
+
+def plain_votes(rows: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
+    """A dataset's table of votes for plain candidate sets."""
+    return pd.DataFrame({"row": rows, "label": labels, "annotator": -1, "count": np.nan, "candidate": True})

@@ -23,11 +23,16 @@ class Job:
     result: Any = None
     error: str = ""
     halt: str = ""
-    """Set to paused or stopped to end the job at its next report."""
 
     @property
     def is_active(self) -> bool:
         return not self.done.is_set() and (self.started or not self.halt)
+
+    def end(self, state: str) -> None:
+        """Halt at the next report, which is a moment away, leaving a run paused or stopped."""
+        self.halt = state
+        if self.started:
+            self.done.wait(2)
 
     def _report(self, progress: Progress) -> None:
         if self.halt:
@@ -79,6 +84,12 @@ def find(workspace: Workspace, key: str) -> Job | None:
     return _jobs.get((str(workspace.folder), key))
 
 
+def forget(workspace: Workspace, key: str) -> None:
+    """Halt a job that nobody waits for any more, and let go of its result."""
+    if job := _jobs.pop((str(workspace.folder), key), None):
+        job.halt = "stopped"
+
+
 def job_of(workspace: Workspace, run: Run) -> Job | None:
     return find(workspace, f"run {run.id}")
 
@@ -92,16 +103,22 @@ def start_run(workspace: Workspace, run: Run, restart: bool = False) -> Job:
     return submit(workspace, f"run {run.id}", work)
 
 
+def rebuild_inputs(workspace: Workspace, run: Run) -> Job:
+    def work(report: Report) -> None:
+        from d2cnn_core.jobs.train import prepare
+
+        prepare(workspace, run, report)
+
+    return submit(workspace, f"inputs {run.id}", work)
+
+
 def warm_up(workspace: Workspace) -> None:
     """Load torch while the user is still reading, so that Start answers at once."""
 
-    def work(report: Report) -> str:
+    def work(report: Report) -> None:
         import torch._dynamo  # noqa: F401  (the first optimiser would import it, which takes seconds)
 
         from d2cnn_core.jobs import train  # noqa: F401
-        from d2cnn_core.training.device import describe, pick_device
-
-        return describe(pick_device("auto"))
 
     if find(workspace, "warm-up") is None:
         submit(workspace, "warm-up", work)

@@ -49,7 +49,7 @@ def describe_progress(pace: Pace) -> str:
     stage, done, total = pace.latest
     if not total:
         return f"{stage}…"
-    unit = "epoch " if stage == "Training" else ""
+    unit = "epoch " if stage.lower().endswith("training") else ""
     left = pace.seconds_left()
     return f"{stage}: {unit}{min(int(total), int(done) + 1):,} of {int(total):,}" + (
         f", about {describe_duration(left)} left" if left else ""

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -17,6 +18,7 @@ from d2cnn_core.files import atomic_write
 from d2cnn_core.jobs.importing import open_images
 from d2cnn_core.jobs.results import Results
 from d2cnn_core.jobs.summary import summary_html
+from d2cnn_core.records import Progress, Report, silent
 from d2cnn_core.workspace.datasets import Version
 
 FORMATS = {
@@ -119,11 +121,20 @@ def export_bytes(results: Results, kind: str, min_confidence: float = 0) -> byte
     return _studio_predictions(results, table) if kind == "label-studio" else table_bytes(table, kind)
 
 
-def export(results: Results, destination: Path, chosen: str | None = None, min_confidence: float = 0) -> None:
+def export(
+    results: Results,
+    destination: Path,
+    chosen: str | None = None,
+    min_confidence: float = 0,
+    report: Report = silent,
+) -> None:
     kind = check_export(results.version, destination, chosen)
     if kind == "folders":
         _sort_into_folders(
-            results.version, confident_rows(results, min_confidence), destination.expanduser().resolve()
+            results.version,
+            confident_rows(results, min_confidence),
+            destination.expanduser().resolve(),
+            report,
         )
         return
     content = export_bytes(results, kind, min_confidence)
@@ -165,19 +176,21 @@ def _unique_name(name: str, taken: set[str], suffix: str = "") -> str:
     return unique
 
 
-def _sort_into_folders(version: Version, table: pd.DataFrame, destination: Path) -> None:
+def _sort_into_folders(version: Version, table: pd.DataFrame, destination: Path, report: Report) -> None:
     source = open_images(version)
     labelled = table[(table["label"] != "") & table["image"].isin(source.files)]
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".", suffix=".partial") as scratch:
         staging = Path(scratch) / "sorted"
         staging.mkdir()
+        copied = count()
         folders: set[str] = set()
         for label, images in labelled.groupby("label")["image"]:
             folder = staging / _unique_name(_safe_name(str(label)), folders)
             folder.mkdir()
             files: set[str] = set()
             for image in images:
+                report(Progress("Copying images", next(copied), len(labelled)))
                 flat = PurePosixPath(image.replace("/", "_"))
                 (folder / _unique_name(_safe_name(flat.stem), files, flat.suffix)).write_bytes(
                     source.read(image)

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from d2cnn_core.data.assembly import Assembled, assemble
 from d2cnn_core.data.dataset import Dataset
-from d2cnn_core.data.formats import Labels, holds_images
+from d2cnn_core.data.formats import Labels, column_names, holds_images
 from d2cnn_core.data.options import ImportOptions
 from d2cnn_core.data.report import ImportReport, make_report
 from d2cnn_core.data.sources import ImageSource, open_source
 from d2cnn_core.data.synthetic import Ambiguity, make_candidates
 from d2cnn_core.data.text import counted, examples
 from d2cnn_core.data.truth import UNKNOWN, class_codes, read_truth
+from d2cnn_core.data.votes import plain_votes
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import app_folder
 from d2cnn_core.records import Progress, Report, silent
@@ -70,6 +70,37 @@ def check(workspace: Workspace, imported: Imported, report: Report = silent) -> 
         unreadable |= {image.path: image.problem for image in chunk if image.problem}
         report(Progress("Reading images", done := done + len(chunk), len(paths)))
     return make_report(imported.assembled, unreadable)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """As much as could be read. The columns are known even when the layout is not, so that they can be offered."""
+
+    imported: Imported | None = None
+    report: ImportReport | None = None
+    columns: Sequence[str] = ()
+    problem: str = ""
+
+
+def preview(
+    workspace: Workspace,
+    labels: Sequence[Path],
+    images: Path | None,
+    options: ImportOptions,
+    ambiguity: Ambiguity | None,
+    report: Report,
+) -> Preview:
+    found = Preview()
+    try:
+        report(Progress("Reading the labels", 0, 0))
+        imported = read(labels, images, options)
+        imported = make_ambiguous(workspace, imported, ambiguity) if ambiguity else imported
+        columns = [column for reading in imported.assembled.readings.values() for column in reading.columns]
+        found = Preview(imported, check(workspace, imported, report), columns)
+        require_trainable(imported)
+    except InputError as error:
+        return replace(found, problem=str(error), columns=found.columns or column_names(labels[0], options))
+    return found
 
 
 def require_trainable(imported: Imported) -> None:
@@ -127,9 +158,7 @@ def make_ambiguous(workspace: Workspace, imported: Imported, ambiguity: Ambiguit
         )
     looks = _looks(workspace, imported, rows) if ambiguity.generator == "look-alike" else None
     position, label = np.nonzero(make_candidates(truth[rows], len(dataset.classes), ambiguity, seed, looks))
-    votes = pd.DataFrame(
-        {"row": rows[position], "label": label, "annotator": -1, "count": np.nan, "candidate": True}
-    )
+    votes = plain_votes(rows[position], label)
     notes = [
         *imported.assembled.notes,
         "The wrong candidates are synthetic. The original labels only score the runs.",
@@ -152,8 +181,16 @@ def _looks(workspace: Workspace, imported: Imported, rows: np.ndarray) -> np.nda
     return np.stack(looks)
 
 
+def is_out_of_reach(version: Version) -> bool:
+    """An unplugged drive often leaves an empty folder behind."""
+    root = version.root
+    return root.suffix.lower() != ".mat" and (
+        not root.exists() or (root.is_dir() and not any(root.iterdir()))
+    )
+
+
 def open_images(version: Version) -> ImageSource:
-    if not version.root.exists() or (version.root.is_dir() and not any(version.root.iterdir())):
+    if is_out_of_reach(version):
         raise InputError(
             f"The images are no longer at {version.root}. Plug their drive in, or say where they are now: on the "
             "Data page, or with d2cnn relocate RUN --images PATH."

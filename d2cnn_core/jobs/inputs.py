@@ -64,19 +64,28 @@ class InputMaker:
         self, source: ImageSource | None, paths: Sequence[str], projection: Projection | None = None
     ) -> Inputs:
         """Only the team's leader needs the source."""
-        images = self._scan(source, paths)
-        readable = np.array([bool(image.digest) for image in images])
-        digests = [image.digest for image in images if image.digest]
-        if not digests:
-            raise InputError(
-                f"None of the images can be read. The first is {images[0].path}: {images[0].problem}."
-            )
+        digests, readable = self._readable(source, paths)
         if self.recipe.on_pixels:
             return self.team.from_leader(lambda: self._pixels(digests, readable))
         key = _fingerprint(self._identity, *digests)
         return self.team.from_leader(
-            lambda: self._projected(key, readable, lambda part: self.features(digests[part]), projection)
+            lambda: self._projected(key, readable, lambda part: self._features(digests[part]), projection)
         )
+
+    def unprojected(self, source: ImageSource, paths: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Pixels or the encoder's own vectors, for those who scale on training folds alone; and which are readable."""
+        digests, readable = self._readable(source, paths)
+        return self._pixels(digests, readable).array if self.recipe.on_pixels else self._features(
+            digests
+        ), readable
+
+    def _readable(self, source: ImageSource | None, paths: Sequence[str]) -> tuple[list[str], np.ndarray]:
+        images = self._scan(source, paths)
+        if not (digests := [image.digest for image in images if image.digest]):
+            raise InputError(
+                f"None of the images can be read. The first is {images[0].path}: {images[0].problem}."
+            )
+        return digests, np.array([bool(image.digest) for image in images])
 
     @cached_property
     def _identity(self) -> str:
@@ -117,7 +126,7 @@ class InputMaker:
             images += chunk
         return images
 
-    def features(self, digests: Sequence[str]) -> np.ndarray:
+    def _features(self, digests: Sequence[str]) -> np.ndarray:
         """The encoder's own vectors for images that are already encoded."""
         return np.concatenate(
             [self.cache.features(self._identity, digests[part]) for part in _parts(len(digests))]

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import psutil
 
+from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.image_cache import THUMBNAIL_SIDE
+from d2cnn_core.data.sources import ImageSource
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.control import describe_duration
 from d2cnn_core.jobs.importing import open_images
@@ -35,16 +37,16 @@ class Look:
 
 def look_at(workspace: Workspace, version: Version) -> Look | None:
     """None where the dataset brings features instead of images."""
-    dataset = version.dataset
-    if dataset.features is not None:
-        return None
+    return (
+        None
+        if version.dataset.features is not None
+        else sample_look(workspace, version.dataset, open_images(version))
+    )
+
+
+def sample_look(workspace: Workspace, dataset: Dataset, source: ImageSource) -> Look:
     paths = dataset.paths(dataset.usable_rows[:: max(1, len(dataset.usable_rows) // 32)])
-    sample = [
-        image
-        for chunk in workspace.cache.scan(open_images(version), paths)
-        for image in chunk
-        if image.digest
-    ]
+    sample = [image for chunk in workspace.cache.scan(source, paths) for image in chunk if image.digest]
     if not sample:
         return Look(THUMBNAIL_SIDE, False)
     return Look(statistics.median_high(image.side for image in sample), all(image.grey for image in sample))

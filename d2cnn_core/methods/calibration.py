@@ -1,6 +1,5 @@
 """How far to trust held-out predictions, judged by how well they foresee the labels that they never saw."""
 
-import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
@@ -13,7 +12,7 @@ def sample_rows(matrix: Tensor) -> slice:
 
 
 def fit_sharpness(evidence: Tensor, log_prior: Tensor, log_likelihood: Tensor) -> float:
-    """The β for which softmax(log_prior + β·evidence) makes the observed labels most likely.
+    """The s for which softmax(log_prior + s·evidence) makes the observed labels most likely.
 
     It is near 0 when the images carry no signal, and above 1 when the predictions are too timid.
     """

@@ -16,11 +16,10 @@ VOTE_OVERLAP = 0.7
 PICTURE_OVERLAP = 0.4
 # A class with about this many images gets half the say that the picture would otherwise have on it.
 FEW_IMAGES = 3.0
-PRIOR = 1.0
 
 
 class VoteFusion(D2CNN):
-    """target ∝ (ensemble / prior)^β × (prior × likelihood of the image's votes)^τ.
+    """target ∝ (calibrated ensemble)^β × (likelihood of the image's votes)^τ.
 
     The ensemble comes from the head that never saw the image, so it cannot echo the image's own votes. β, τ, the
     prior and the annotators' confusion matrices are estimated again after each epoch.
@@ -32,8 +31,9 @@ class VoteFusion(D2CNN):
         super().__init__(problem, recipe, device)
         self._annotators = AnnotatorModel(problem.votes, *problem.candidates.shape)
         self._certain = torch.from_numpy(problem.certain >= 0)
-        shares = share_among(torch.from_numpy(self._annotators.tallies()), self.candidates)
-        self.memory = {"target": shares, "posterior": shares}
+        belief = torch.from_numpy(self._annotators.first_belief())
+        belief[self._certain] = self.candidates[self._certain].float()
+        self.memory = {"target": belief, "posterior": belief}
 
     def _sources(self) -> tuple[str, ...]:
         return ("held_out",) if self.problem.is_held_out else ("own",)
@@ -49,13 +49,13 @@ class VoteFusion(D2CNN):
         sharpness = fit_sharpness(evidence, log_prior, log_likelihood)
         if not self.problem.is_held_out:
             sharpness = min(sharpness, 1.0)  # A network that learnt the votes by heart would seem infallible.
-        evidence.mul_(sharpness)
-        self.memory["posterior"] = (evidence + log_prior).add_(log_likelihood).softmax(dim=1)
+        picture = evidence.mul_(sharpness).add_(log_prior)
+        self.memory["posterior"] = (picture + log_likelihood).softmax(dim=1)
 
-        skill = _share_explained(evidence, log_prior)
+        skill = _share_explained(picture)
         beta, tau = 1 - PICTURE_OVERLAP * skill, 1 - VOTE_OVERLAP * skill
-        self.figures = {"beta": beta * sharpness, "tau": tau}
-        return evidence.mul_(beta).add_(log_likelihood.add_(PRIOR * log_prior), alpha=tau).softmax(dim=1)
+        self.figures = {"sharpness": sharpness, "beta": beta, "tau": tau}
+        return picture.mul_(beta).add_(log_likelihood, alpha=tau).softmax(dim=1)
 
     def _picture_evidence(self, sizes: Tensor) -> Tensor:
         """log(ensemble / its mean), drawn towards 0 for classes too small to have been learnt."""
@@ -67,8 +67,8 @@ class VoteFusion(D2CNN):
         return self.target
 
 
-def _share_explained(evidence: Tensor, log_prior: Tensor) -> float:
+def _share_explained(picture: Tensor) -> float:
     """How much of the uncertainty about the class the pictures remove, from 0 to 1."""
-    belief = (evidence[sample_rows(evidence)] + log_prior).softmax(dim=1)
+    belief = picture[sample_rows(picture)].softmax(dim=1)
     before, after = torch.special.entr(belief.mean(dim=0)).sum(), torch.special.entr(belief).sum(dim=1).mean()
     return float((1 - after / before.clamp(min=TINY)).clamp(0, 1))

@@ -55,6 +55,14 @@ def read_labels(labels: Labels, options: ImportOptions) -> Reading:
     return reading
 
 
+def column_names(labels: Path, options: ImportOptions) -> list[str]:
+    """Empty for anything that is not a readable table."""
+    try:
+        return load_table(labels, options).columns
+    except (InputError, OSError):
+        return []
+
+
 def _read(labels: Labels, options: ImportOptions) -> Reading:
     if isinstance(labels, Path):
         if not labels.exists():

@@ -1,0 +1,36 @@
+"""The Streamlit entry: `d2cnn`, or `streamlit run app.py`."""
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from d2cnn_core.files import app_folder
+from pages.widgets.guard import LocalOnly
+from pages.widgets.text import show_known_error
+
+PAGES = {
+    "home": ("Home", "home"),
+    "data": ("Data", "folder_open"),
+    "train": ("Train", "play_circle"),
+    "explore": ("Explore", "scatter_plot"),
+    "tune": ("Tune", "tune"),
+    "review": ("Review", "fact_check"),
+    "export": ("Export", "download"),
+}
+
+
+def main() -> None:
+    folder = app_folder()
+    st.set_page_config("D²CNN Studio", str(folder / "assets" / "icon.svg"), layout="wide")
+    st.logo(str(folder / "assets" / "icon.svg"))
+    st.html(folder / "assets" / "app.css")
+    pages = [
+        st.Page(
+            folder / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:", default=name == "home"
+        )
+        for name, (title, icon) in PAGES.items()
+    ]
+    st.navigation(pages, position="top").run()
+
+
+# A callable entry keeps Streamlit from serving pages/ by itself, which would skip `main` on a direct link.
+app = st.App(main, middleware=[Middleware(LocalOnly)], on_script_error=show_known_error)

@@ -1,0 +1,1 @@
+"""Measurements of accuracy and speed. Each module is run with python -m."""

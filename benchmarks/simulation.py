@@ -1,0 +1,81 @@
+"""Made-up features and votes whose truth is known, for cases that no real set covers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.methods.problem import make_problem
+from d2cnn_core.models.projection import fit_projection
+from d2cnn_core.presets import make_recipe
+from d2cnn_core.records import EpochRecord
+from d2cnn_core.settings import Settings
+from d2cnn_core.training.loop import Trainer
+
+
+@dataclass(frozen=True)
+class Case:
+    images: int = 1000
+    classes: int = 8
+    votes: int = 3
+    annotators: int = 12
+    accuracy: float = 0.8
+    spammers: int = 0
+    signal: float = 3.0
+    """How far class centres lie from the origin, in standard deviations of the noise."""
+    blank_share: float = 0.0
+
+
+CASES = {
+    "ordinary": Case(),
+    "one vote per image": Case(votes=1),
+    "two classes": Case(classes=2, signal=1.5),
+    "100 classes": Case(images=2000, classes=100, signal=4),
+    "60 images": Case(images=60, classes=6, annotators=5),
+    "a spamming annotator": Case(annotators=3, spammers=1),
+    "images without signal": Case(signal=0),
+    "no signal, one vote": Case(signal=0, votes=1),
+    "no signal, 60 images": Case(signal=0, images=60, classes=6),
+    "no signal, 100 classes": Case(signal=0, images=2000, classes=100),
+    "weak signal, accurate votes": Case(signal=1.5, accuracy=0.97),
+    "80% blank": Case(images=2000, blank_share=0.8, accuracy=0.9),
+}
+
+
+def simulate(case: Case, seed: int) -> tuple[Dataset, np.ndarray]:
+    random = np.random.default_rng(seed)
+    truth = np.where(random.random(case.images) < case.blank_share, 0, random.integers(case.classes, size=case.images))
+    centres = random.normal(size=(case.classes, 64))
+    centres *= case.signal / np.linalg.norm(centres, axis=1, keepdims=True)
+    features = (centres[truth] + random.normal(size=(case.images, 64))).astype(np.float32)
+
+    row = np.repeat(np.arange(case.images), case.votes)
+    annotator = random.random((case.images, case.annotators)).argsort(axis=1)[:, : case.votes].ravel()
+    skill = np.clip(random.normal(case.accuracy, (1 - case.accuracy) / 3, case.annotators), 0, 1)
+    skill[: case.spammers] = 1 / case.classes
+    mistaken = random.random(len(row)) > skill[annotator]
+    label = (truth[row] + mistaken * random.integers(1, case.classes, len(row))) % case.classes
+    return Dataset(
+        pd.DataFrame({"image": np.arange(case.images).astype(str), "state": "ok", "task": ""}),
+        pd.DataFrame({"row": row, "label": label, "annotator": annotator, "count": 1.0, "candidate": True}),
+        [str(number) for number in range(case.classes)],
+        [str(number) for number in range(case.annotators)],
+        features=features,
+    ), truth
+
+
+def train_on_features(dataset: Dataset, features: np.ndarray, rows: np.ndarray, settings: Settings) -> EpochRecord:
+    """The last epoch of a run on these rows. `features` has one vector for each of them."""
+    recipe = make_recipe(settings, "features", len(rows), dataset.has_votes)
+    *_, last = Trainer(fit_projection(features)(features), make_problem(dataset, rows, recipe), recipe).run()
+    assert isinstance(last, EpochRecord)
+    return last
+
+
+def majority_shares(dataset: Dataset) -> np.ndarray:
+    """images × classes: the chance that majority vote picks each class, with ties broken at random."""
+    counts = np.zeros(dataset.candidates.shape)
+    counts[dataset.tallies["row"], dataset.tallies["label"]] = dataset.tallies["count"]
+    top = counts == counts.max(axis=1, keepdims=True)
+    return top / top.sum(axis=1, keepdims=True)

@@ -1,0 +1,1 @@
+"""Cross-validated benchmarks of every method, and the paper's three studies."""

@@ -1,0 +1,87 @@
+"""The paper's three studies, each as a table and a plot."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import plotly.express as px
+
+from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.benchmark.comparing import paired_p_value
+from d2cnn_core.jobs.benchmark.folds import Split, cross_validate
+from d2cnn_core.jobs.benchmark.material import Source, load_material, usual_ambiguity
+from d2cnn_core.records import Report, silent
+from d2cnn_core.settings import Settings
+from d2cnn_core.workspace import Workspace
+
+_VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
+    "terms": {"D²CNN": {}, "without L_d": {"alpha": 0.0}, "without L_t": {"t_max": 0.0}},
+    "ramp": {"T ramped": {}, "T constant": {"ramp": 0.0}},
+}
+STUDIES = ("share", *_VARIANTS)
+_KEPT = ("method", "test_accuracy", "test_accuracy_std", "train_accuracy")
+
+
+def run_study(
+    workspace: Workspace,
+    study: str,
+    source: Source,
+    settings: Settings,
+    split: Split,
+    methods: Sequence[str],
+    shares: Sequence[float],
+    report: Report = silent,
+) -> pd.DataFrame:
+    """One row per variant and method, with a paired test against the first of its group."""
+    if study not in STUDIES:
+        raise InputError(f'There is no study "{study}". Choose from: {", ".join(STUDIES)}.')
+    rows = []
+    if study == "share":
+        usual = source.ambiguity or usual_ambiguity(source.dataset)
+        for share in shares:
+            material = load_material(
+                workspace, replace(source, ambiguity=replace(usual, share=share)), settings, report
+            )
+            rows += _group(
+                [
+                    (f"p = {share:g}", cross_validate(workspace, material, method, split, report))
+                    for method in methods
+                ]
+            )
+    else:
+        material = load_material(workspace, source, settings, report)
+        variants = _VARIANTS[study].items()
+        rows = _group(
+            [
+                (name, cross_validate(workspace, material, "d2cnn", split, report, **changes))
+                for name, changes in variants
+            ]
+        )
+    return pd.DataFrame(rows)
+
+
+def _group(results: list[tuple[str, dict[str, Any]]]) -> list[dict[str, Any]]:
+    return [
+        {
+            "variant": variant,
+            **{name: result[name] for name in _KEPT},
+            "p_value": paired_p_value(result, results[0][1]),
+        }
+        for variant, result in results
+    ]
+
+
+def study_plot(table: pd.DataFrame) -> str:
+    """A self-contained HTML page."""
+    figure = px.scatter(
+        table,
+        x="variant",
+        y="test_accuracy",
+        error_y="test_accuracy_std",
+        color="method",
+        symbol="method",
+        labels={"variant": "", "test_accuracy": "Test accuracy (mean and spread over folds)"},
+        template="plotly_white",
+    )
+    return str(figure.update_traces(marker_size=12).update_layout(scattermode="group").to_html())

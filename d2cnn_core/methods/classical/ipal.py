@@ -1,0 +1,54 @@
+"""IPAL, instance-based partial-label learning (Zhang and Yu, 2015)."""
+
+import numpy as np
+from scipy.optimize import nnls
+from sklearn.preprocessing import normalize
+
+from d2cnn_core.methods.classical.base import (
+    PartialLabelClassifier,
+    neighbour_graph,
+    neighbour_index,
+    normalise_class_mass,
+    uniform_shares,
+)
+
+
+class IPAL(PartialLabelClassifier):
+    """Propagates F ← 0.95·WF + 0.05·F₀, where W rebuilds each example from its neighbours.
+
+    A query takes the class whose neighbours alone rebuild it best.
+    """
+
+    def __init__(self, neighbours: int = 10, spread: float = 0.95, rounds: int = 100) -> None:
+        self.neighbours, self.spread, self.rounds = neighbours, spread, rounds
+
+    def _fit(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        self.features_ = normalize(features)
+        self.index_ = neighbour_index(self.features_, self.neighbours)
+        nearest = self.index_.kneighbors(return_distance=False)
+        graph = neighbour_graph(
+            normalize(self._weights(self.features_, nearest), "l1"), nearest, len(features)
+        )
+        shares = start = uniform_shares(candidates)
+        for _ in range(self.rounds):
+            shares = normalize(
+                (self.spread * (graph @ shares) + (1 - self.spread) * start) * candidates, "l1"
+            )
+        return normalise_class_mass(shares, candidates)
+
+    def _weights(self, queries: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+        fits = (
+            nnls(self.features_[rows].T, query, maxiter=1000)
+            for query, rows in zip(queries, nearest, strict=True)
+        )
+        return np.stack([weights for weights, _ in fits])
+
+    def _scores(self, features: np.ndarray) -> np.ndarray:
+        queries = normalize(features)
+        nearest = self.index_.kneighbors(queries, return_distance=False)
+        weights, labels = self._weights(queries, nearest), self.labels_[nearest]
+        rebuilt = (
+            neighbour_graph(weights * (labels == k), nearest, len(self.features_)) @ self.features_
+            for k in self.classes_
+        )
+        return -np.stack([np.linalg.norm(queries - attempt, axis=1) for attempt in rebuilt], axis=1)

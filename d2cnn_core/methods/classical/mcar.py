@@ -1,0 +1,77 @@
+"""MCar and WMCar-ICE, matrix completion for ambiguity resolution (Chen, Patel and Chellappa, 2015 and 2018).
+
+Both are reconstructions from a description of the method, not ports of the authors' code.
+"""
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from d2cnn_core.methods.classical.base import PartialLabelClassifier, project, uniform_shares
+from d2cnn_core.methods.classical.svm import LinearScores
+
+
+class MCar(PartialLabelClassifier):
+    """Minimises ‖H‖_* + λ‖E‖₁ − g‖WG‖² by ADMM, where H = [WG, WX − E] and G's rows lie on their simplices.
+
+    A linear SVM is then fitted to the resolved labels. `scale` is the length of a row of X, against G's 1.
+    """
+
+    def __init__(self, scale: float = 1.0, rounds: int = 60, cost: float = 10.0) -> None:
+        self.scale, self.rounds, self.cost = scale, rounds, cost
+
+    def _fit(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        unit = normalize(features)
+        shares = self._resolve(self.scale * unit, candidates)
+        self.svm_ = LinearScores(unit, shares.argmax(axis=1), candidates.shape[1], self.cost)
+        return shares
+
+    def _resolve(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        return self._complete(features, candidates, uniform_shares(candidates), np.ones((len(features), 1)))
+
+    def _complete(
+        self, features: np.ndarray, candidates: np.ndarray, shares: np.ndarray, weight: np.ndarray
+    ) -> np.ndarray:
+        classes = candidates.shape[1]
+        sparsity = 1 / np.sqrt(max(classes + features.shape[1], len(features)))
+        sharpness = 2 * sparsity
+        weighted = weight * features
+        observed = np.hstack([weight * shares, weighted])
+        dual = np.zeros_like(observed)
+        # The step in G is convex only while the penalty outweighs the concave term.
+        penalty = max(1.25 / np.sqrt(np.linalg.eigvalsh(observed.T @ observed)[-1]), 4 * sharpness)
+        for _ in range(self.rounds):
+            low_rank = _shrink_singular_values(observed + dual / penalty, 1 / penalty)
+            wanted = low_rank - dual / penalty
+            error = weighted - wanted[:, classes:]
+            error -= np.clip(error, -sparsity / penalty, sparsity / penalty)
+            shares = project(penalty / (penalty - 2 * sharpness) * wanted[:, :classes] / weight, candidates)
+            observed = np.hstack([weight * shares, weighted - error])
+            dual += penalty * (observed - low_rank)
+            penalty *= 1.05
+        return shares
+
+    def _scores(self, features: np.ndarray) -> np.ndarray:
+        return self.svm_(normalize(features))
+
+
+class WMCarICE(MCar):
+    """MCar with each example weighted against the size of its class, and five rounds of candidate elimination."""
+
+    def _resolve(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        candidates, shares = candidates.copy(), uniform_shares(candidates)
+        for _ in range(5):
+            weight = 1 / np.sqrt(shares @ shares.sum(axis=0))[:, None]
+            shares = self._complete(features, candidates, project(shares, candidates), weight / weight.mean())
+            ambiguous = np.flatnonzero(candidates.sum(axis=1) > 1)
+            remaining = np.where(candidates, shares, np.inf)[ambiguous]
+            weakest_half = np.argsort(remaining.min(axis=1), kind="stable")[: len(ambiguous) // 2]
+            candidates[ambiguous[weakest_half], remaining[weakest_half].argmin(axis=1)] = False
+        return shares
+
+
+def _shrink_singular_values(matrix: np.ndarray, amount: float) -> np.ndarray:
+    """Through the small Gram matrix, since there are far more examples than columns."""
+    squares, directions = np.linalg.eigh(matrix.T @ matrix)
+    kept = squares > amount**2
+    directions = directions[:, kept]
+    return (matrix @ directions * (1 - amount / np.sqrt(squares[kept]))) @ directions.T

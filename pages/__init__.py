@@ -1,0 +1,1 @@
+"""One screen per file. They display; d2cnn_core does the work."""

@@ -1,0 +1,50 @@
+"""The first screen."""
+
+import streamlit as st
+
+from d2cnn_core.jobs import background, importing
+from d2cnn_core.workspace import Workspace
+from pages.widgets.context import current_version, use_version
+from pages.widgets.text import caption
+
+workspace = Workspace()
+_, middle, _ = st.columns([1, 5, 1])
+with middle:
+    st.space("small")
+    st.title("One right label for every image", anchor=False)
+    st.markdown(
+        "When annotators disagree or a caption names three people, an image has several possible labels and only "
+        "one is right. **D²CNN Studio** learns from all your images at once to work out which, lets you watch and "
+        "correct it, and gives you the cleaned labels as a CSV."
+    )
+    demo, own = st.columns(2, border=True)
+    with demo:
+        st.subheader("See it work", anchor=False)
+        st.markdown(
+            "6,000 Fashion-MNIST photos, each with its true label hidden among three synthetic wrong ones. About a minute, with no network."
+        )
+        if st.button("Try the demo", type="primary", icon=":material/play_arrow:"):
+            use_version(importing.store_demo(workspace))
+            st.switch_page("pages/train.py")
+    with own:
+        st.subheader("Clean your own labels", anchor=False)
+        st.markdown(
+            "A folder or ZIP of images, with a spreadsheet or an export from Label Studio, Zooniverse, Mechanical Turk or CVAT. Nothing leaves this computer."
+        )
+        if st.button("Use my data", icon=":material/folder_open:"):
+            st.switch_page("pages/data.py")
+    if version := current_version(workspace):
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            caption(f"Last used: {version.name}, with {version.summary}.")
+            st.page_link(
+                "pages/train.py", label="Carry on", icon=":material/arrow_forward:", icon_position="right"
+            )
+    steps = {
+        "1. Train": "Watch each image's candidates resolve, epoch by epoch.",
+        "2. Explore and tune": "See what it is unsure of, and try other settings.",
+        "3. Review": "Settle the doubtful ones, with one key press each.",
+        "4. Export": "Take one label per image, each with its confidence.",
+    }
+    for column, (step, text) in zip(st.columns(len(steps)), steps.items(), strict=True):
+        column.markdown(f"**{step}**  \n:gray[{text}]")
+background.warm_up(workspace)

@@ -1,0 +1,114 @@
+"""Choose the settings, start a run, and watch it."""
+
+import streamlit as st
+
+from d2cnn_core.errors import InputError
+from d2cnn_core.jobs import background
+from d2cnn_core.jobs.pictures import thumbnail_addresses
+from d2cnn_core.jobs.planning import Look, create_run, describe_cost, look_at, settle
+from d2cnn_core.jobs.results import Results
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.datasets import Version
+from d2cnn_core.workspace.runs import Run
+from pages.widgets import charts
+from pages.widgets.cards import gallery, plain_card
+from pages.widgets.context import header, is_live, next_step, use_run
+from pages.widgets.dashboard import dashboard
+from pages.widgets.detail import show_opened
+from pages.widgets.live import follow_run
+from pages.widgets.settings_form import settings_form
+from pages.widgets.text import caption, notice
+
+ENDINGS = {
+    "finished": "Finished.",
+    "paused": "Paused. Resume goes on from the last checkpoint.",
+    "stopped": "Stopped. The labels of its last epoch can be reviewed and exported.",
+    "interrupted": "Interrupted. Resume goes on from the last checkpoint.",
+    "waiting": "Not started.",
+}
+
+
+def cached_look(workspace: Workspace, version: Version) -> Look | None:
+    key = f"look {version.id}"
+    if key not in st.session_state:
+        st.session_state[key] = look_at(workspace, version)
+    return st.session_state[key]
+
+
+@st.fragment
+def new_run(workspace: Workspace, version: Version, busy: bool) -> None:
+    top = st.container()
+    try:
+        look = cached_look(workspace, version)
+        settings, name = settings_form(version, look)
+        recipe, note = settle(settings, look, len(version.dataset.usable_rows), version.dataset.has_votes)
+        if top.button("Start", type="primary", icon=":material/play_arrow:", width="stretch", disabled=busy):
+            started = create_run(workspace, version, settings, name or None)
+            background.start_run(workspace, started)
+            use_run(started)
+            st.rerun()
+    except InputError as error:
+        with top:
+            notice(str(error), "error")
+        return
+    charts.ramp(recipe, "ramp preview", height=140)
+    caption(f"{note} {describe_cost(workspace, version, recipe)}")
+
+
+def controls(workspace: Workspace, run: Run, live: bool) -> None:
+    job = background.job_of(workspace, run)
+    status, buttons = st.columns([3, 2], vertical_alignment="center")
+    with status:
+        if live:
+            follow_run(workspace, run)
+        elif problem := (job.error if job else "") or run.message:
+            notice(problem, "error")
+        else:
+            caption(f"{ENDINGS[run.state]} {run.note}")
+    with buttons, st.container(horizontal=True, horizontal_alignment="right"):
+        if job and job.is_active:
+            st.button("Pause", icon=":material/pause:", on_click=job.end, args=["paused"])
+            st.button("Stop", icon=":material/stop:", on_click=job.end, args=["stopped"])
+        elif run.state == "finished":
+            next_step("explore", "Explore the result")
+        elif not live:
+            st.button(
+                "Resume", icon=":material/resume:", on_click=background.start_run, args=[workspace, run]
+            )
+            if run.state == "failed":
+                st.button("Start again", on_click=background.start_run, args=[workspace, run, True])
+
+
+def preview(workspace: Workspace, version: Version, started: bool) -> None:
+    dataset = version.dataset
+    rows = dataset.usable_rows[
+        (-dataset.set_sizes[dataset.usable_rows].clip(max=2)).argsort(kind="stable")[:12]
+    ]
+    if not started:
+        notice(
+            "Press Start, and watch each image settle on one of its candidates. The settings are fine as they are."
+        )
+    pictures = thumbnail_addresses(workspace, version, rows)
+    gallery(
+        [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)],
+        "preview",
+        clickable=False,
+    )
+
+
+workspace, version, run = header("Train", "Watch the candidates resolve.")
+live = run is not None and is_live(workspace, run)
+form, view = st.columns([1, 3], gap="medium")
+with form:
+    new_run(workspace, version, live)
+with view:
+    if run:
+        controls(workspace, run, live)
+        if run.version_id != version.id:
+            notice("This run used an earlier import of the labels. Press Start to train on the latest.")
+    if run and run.epochs_done:
+        results = Results(workspace, run)
+        dashboard(results)
+        show_opened(results)
+    else:
+        preview(workspace, version, started=run is not None)

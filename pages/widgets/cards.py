@@ -1,0 +1,117 @@
+"""Images as cards, with a bar for each candidate, and the gallery that shows them."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.data.text import counted
+from d2cnn_core.files import app_folder
+from d2cnn_core.jobs.pictures import thumbnail_addresses
+from d2cnn_core.jobs.results import STATUSES, Results
+from pages.widgets.colours import class_colour
+
+Card = dict[str, Any]
+
+
+@cache
+def _asset(name: str) -> str:
+    return (app_folder() / "assets" / name).read_text(encoding="utf-8")
+
+
+def component(name: str) -> Callable[..., Any]:
+    return st.components.v2.component(
+        name, css=_asset("cards.css"), js=_asset("cards.js") + _asset(f"{name}.js")
+    )
+
+
+def _bar(
+    classes: Sequence[str],
+    k: int,
+    value: float | None,
+    votes: float | None,
+    chosen: bool = False,
+    outside: bool = False,
+) -> dict[str, Any]:
+    return {
+        "name": classes[k],
+        "colour": class_colour(k),
+        "value": value,
+        "votes": f"{votes:.3g}×" if votes else "",
+        "chosen": chosen,
+        "outside": outside,
+    }
+
+
+def plain_card(dataset: Dataset, row: int, picture: str, most: int = 4) -> Card:
+    """An image with its candidates, and nothing that a run thinks of it."""
+    votes = dataset.votes_of(row)
+    candidates = sorted(np.flatnonzero(dataset.candidates[row]).tolist(), key=lambda k: -votes.get(k, 0))
+    bars = [_bar(dataset.classes, k, None, votes.get(k)) for k in sorted(candidates[:most])]
+    note = f"{most} of {len(candidates)} candidates" if len(candidates) > most else ""
+    return {"name": dataset.names[row], "picture": picture, "status": "", "note": note, "bars": bars}
+
+
+def result_card(results: Results, row: int, picture: str, most: int = 4, best_first: bool = False) -> Card:
+    """Bars keep the order of the classes, so that they stay in place from epoch to epoch."""
+    dataset, label = results.dataset, int(results.label[row])
+    targets, votes = results.targets(row), dataset.votes_of(row)
+    candidates = set(np.flatnonzero(dataset.candidates[row]).tolist())
+    worth_showing = candidates | {k for k, value in targets.items() if value >= 0.2} | ({label} - {-1})
+    shown = sorted(worth_showing, key=lambda k: (k != label, -targets.get(k, 0), k))[:most]
+    bars = [
+        _bar(
+            results.classes,
+            k,
+            round(targets.get(k, 0), 3) if targets else None,
+            votes.get(k),
+            k == label,
+            k not in candidates,
+        )
+        for k in (shown if best_first else sorted(shown))
+    ]
+    return {
+        "name": dataset.names[row],
+        "picture": picture,
+        "status": STATUSES[results.status[row]],
+        "note": "",
+        "bars": bars,
+    }
+
+
+def result_cards(results: Results, rows: np.ndarray, notes: Sequence[str] = (), most: int = 4) -> list[Card]:
+    pictures = thumbnail_addresses(results.workspace, results.version, rows)
+    cards = [result_card(results, row, picture, most) for row, picture in zip(rows, pictures, strict=True)]
+    for card, note in zip(cards, notes, strict=False):
+        card["note"] = note
+    return cards
+
+
+def gallery(cards: Sequence[Card], key: str, one_row: bool = False, clickable: bool = True) -> None:
+    """A click records the image's name, for `detail.show_opened`."""
+
+    def opened() -> None:
+        if name := st.session_state[key].get("opened"):
+            st.session_state["opened_image"] = name
+
+    component("gallery")(
+        key=key, data={"cards": cards, "row": one_row, "clickable": clickable}, on_opened_change=opened
+    )
+
+
+def page_of(rows: np.ndarray, key: str, size: int = 24) -> slice:
+    """A count and a pager. `key` should change with the filters, so that a new filter starts at the first page."""
+    pages = max(1, -(-len(rows) // size))
+    if st.session_state.get(key, 1) > pages:
+        st.session_state[key] = pages
+    with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
+        st.caption(
+            counted(len(rows), "image")
+            + (". Click one to look closer or correct it." if len(rows) else " match."),
+            width="content",
+        )
+        page = st.pagination(pages, key=key, max_visible_pages=5) if pages > 1 else 1
+    return slice((page - 1) * size, page * size)

@@ -1,0 +1,120 @@
+"""One image in a dialog: its votes, its history, its neighbours, and the correction of its label."""
+
+from html import escape
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from d2cnn_core.jobs.likeness import Likeness
+from d2cnn_core.jobs.pictures import original_address
+from d2cnn_core.jobs.results import STATUSES, Results
+from pages.widgets import charts
+from pages.widgets.cards import gallery, result_cards
+from pages.widgets.colours import class_colour
+from pages.widgets.text import caption, notice
+
+_LONGEST_SIDE = 4096
+
+
+def _close() -> None:
+    st.session_state.pop("opened_image", None)
+
+
+def show_opened(results: Results) -> None:
+    """Called on every run of a page with a gallery, so that the dialog outlasts live updates."""
+    if st.session_state.get("opened_image") in results.dataset.names:
+        _dialog(results)
+
+
+@st.dialog("One image", width="large", on_dismiss=_close)
+def _dialog(results: Results) -> None:
+    row = int(results.dataset.names.get_indexer([st.session_state["opened_image"]])[0])
+    left, right = st.columns(2, gap="medium")
+    with left:
+        if picture := original_address(results.workspace, results.version, row, _LONGEST_SIDE):
+            st.html(f'<img class="d2-picture" src="{escape(picture)}" alt="">')
+        label = results.label[row]
+        verdict = f"{results.classes[label]}, {results.confidence[row]:.0%} confident, " if label >= 0 else ""
+        caption(f"{results.dataset.names[row]}: {verdict}{STATUSES[results.status[row]]}")
+        _correction(results, row)
+    with right:
+        if results.position[row] >= 0:
+            _history(results, row)
+        _votes(results, row)
+    if results.position[row] >= 0 and Likeness(results).is_available:
+        _neighbours(results, row)
+
+
+def _correction(results: Results, row: int) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        current = int(results.label[row])
+        chosen = st.selectbox(
+            "The right label", results.classes, current if current >= 0 else None, key=f"correction {row}"
+        )
+        save, exclude = (
+            st.button("Save", type="primary", disabled=chosen is None),
+            st.button("None or several"),
+        )
+    if save or exclude:
+        results.workspace.decisions.add(
+            results.run.dataset_id, {results.dataset.names[row]: chosen if save else None}
+        )
+        _close()
+        st.rerun()
+
+
+def _votes(results: Results, row: int) -> None:
+    dataset = results.dataset
+    votes = dataset.votes[dataset.votes["row"] == row]
+    table = pd.DataFrame(
+        {"Vote" if dataset.has_votes else "Candidate": [dataset.classes[k] for k in votes["label"]]}
+    )
+    if dataset.annotators:
+        table["Annotator"] = [dataset.annotators[at] if at >= 0 else "" for at in votes["annotator"]]
+    if (votes["count"].fillna(1) != 1).any():
+        table["Count"] = votes["count"].to_numpy()
+    st.dataframe(table, hide_index=True, row_height=28, height=min(150, 38 + 28 * len(table)))
+
+
+def _history(results: Results, row: int) -> None:
+    history = results.history(row)
+    epochs = range(1, len(history) + 1)
+    targets = np.zeros((len(history), len(results.classes)))
+    np.put_along_axis(targets, history["classes"].astype(int), history["target"], axis=1)
+    shown = [int(k) for k in np.argsort(-targets.max(axis=0))[:4] if targets[:, k].max() > 0.02]
+    series = {results.classes[k]: pd.Series(targets[:, k], epochs) for k in shown}
+    axes = charts.over_epochs(results.run.recipe.epochs, range=[-0.03, 1.03], tickformat=".0%") | {
+        "showlegend": True
+    }
+    charts.show(
+        "Target ȳ by epoch",
+        charts.lines(series, [class_colour(k) for k in shown]),
+        "detail targets",
+        200,
+        axes,
+    )
+    others = {
+        "margin m": pd.Series(history["margin"], epochs),
+        "weight w": pd.Series(history["weight"], epochs),
+    }
+    charts.show(
+        "Margin and weight by epoch",
+        charts.lines(others),
+        "detail margin",
+        160,
+        charts.over_epochs(results.run.recipe.epochs),
+    )
+
+
+def _neighbours(results: Results, row: int) -> None:
+    rows, duplicate = Likeness(results).neighbours(row)
+    conflicting = duplicate & (results.label[rows] != results.label[row])
+    st.markdown("**Images that look most like it**")
+    if conflicting.any():
+        notice("A near-duplicate of this image has another label.", "warning")
+    notes = [
+        "Duplicate, other label" if conflict else "Near-duplicate" if near else ""
+        for near, conflict in zip(duplicate, conflicting, strict=True)
+    ]
+    gallery(result_cards(results, rows, notes, most=1), "neighbours", one_row=True)

@@ -1,0 +1,60 @@
+"""Following background work. A small fragment polls, and the page is drawn again only when there is news."""
+
+import time
+from collections.abc import Callable
+
+import streamlit as st
+
+from d2cnn_core.jobs import background
+from d2cnn_core.jobs.background import Job
+from d2cnn_core.jobs.control import describe_progress
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.runs import Run
+
+_POLL_SECONDS = 1.0
+# Each redraw takes processor time from training.
+_REDRAW_SECONDS = 3.0
+
+
+def progress_bar(job: Job) -> None:
+    _, done, total = job.pace.latest
+    st.progress(
+        min(1.0, done / total) if total else 0.0,
+        describe_progress(job.pace) if job.started else "Waiting for the job ahead…",
+    )
+
+
+def follow(job: Job, news: Callable[[], object] = lambda: None) -> None:
+    """Show a job's progress. Redraw the page when it ends, or when `news` returns something else."""
+    seen, drawn = news(), time.monotonic()
+
+    @st.fragment(run_every=_POLL_SECONDS)
+    def poll() -> None:
+        if not job.is_active or (time.monotonic() - drawn > _REDRAW_SECONDS and news() != seen):
+            st.rerun()
+        progress_bar(job)
+
+    poll()
+
+
+def follow_run(workspace: Workspace, run: Run) -> None:
+    """The same for a run, which may be driven by another process."""
+    drawn = time.monotonic()
+
+    @st.fragment(run_every=_POLL_SECONDS)
+    def poll() -> None:
+        job = background.job_of(workspace, run)
+        ours = job is not None and job.is_active
+        now = workspace.runs.get(run.id)
+        is_due = not run.epochs_done or time.monotonic() - drawn > _REDRAW_SECONDS
+        if (not ours and now.state != "running") or (is_due and now.epochs_done != run.epochs_done):
+            st.rerun()
+        if job and ours:
+            progress_bar(job)
+        else:
+            st.progress(
+                now.epochs_done / run.recipe.epochs,
+                f"Training in another window or command: epoch {now.epochs_done} of {run.recipe.epochs}",
+            )
+
+    poll()

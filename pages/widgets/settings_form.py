@@ -1,0 +1,143 @@
+"""The controls for a run's settings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from d2cnn_core.jobs.planning import Look, settle
+from d2cnn_core.presets import Recipe
+from d2cnn_core.settings import DEFAULT_ENCODER, METHOD_TITLES, PRESETS, SCRATCH_BACKBONES, Settings
+from d2cnn_core.workspace.datasets import Version
+
+ALPHAS = (0.0, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0)
+T_MAXES = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+TITLES = {
+    "alpha": "Push towards one class (α)",
+    "gamma": "Memory of past epochs (γ)",
+    "t_max": "Trust in its own targets (T_max)",
+}
+_HELP = {
+    "alpha": "Higher resolves images sooner. Too high, and a class can vanish.",
+    "gamma": "Higher gives steadier targets that move more slowly.",
+    "t_max": "Higher reinforces what it believes. Too high locks in mistakes.",
+}
+_KEEP: dict[str, Any] = {"persist_state": "session"}
+
+
+def _step_slider(name: str, steps: Sequence[float], value: float, key: str) -> float:
+    return st.select_slider(
+        TITLES[name], sorted({*steps, value}), value, lambda step: f"{step:g}", key=key, **_KEEP
+    )
+
+
+def method_slider(name: str, start: Recipe, key: str) -> float:
+    """α, γ or T_max, starting from a recipe's value, with its line of help."""
+    value, key = getattr(start, name), f"{key} {name} {getattr(start, name)}"
+    with st.container(gap=None):
+        if name == "gamma":
+            chosen = st.slider(TITLES[name], 0.0, 1.0, value, 0.05, key=key, **_KEEP)
+        else:
+            chosen = _step_slider(name, ALPHAS if name == "alpha" else T_MAXES, value, key)
+        st.caption(_HELP[name])
+    return chosen
+
+
+def settings_form(version: Version, look: Look | None) -> tuple[Settings, str]:
+    """The settings, and a name for the run. Raises InputError for a value that cannot work."""
+    dataset = version.dataset
+    sliders, basics = st.container(), st.container()
+    with basics:
+        preset = st.selectbox(
+            "Preset",
+            PRESETS,
+            1,
+            str.capitalize,
+            key="preset",
+            help="How long to train. Paper is the published recipe, which takes hours on a CPU.",
+            **_KEEP,
+        )
+        backbone = st.selectbox(
+            "Backbone",
+            ["auto", *SCRATCH_BACKBONES, DEFAULT_ENCODER],
+            key="backbone",
+            accept_new_options=True,
+            disabled=look is None,
+            help="The network. Auto picks from your images. You can also type an encoder's Hub name or folder.",
+            **_KEEP,
+        )
+    with st.expander("More settings"):
+        name = st.text_input(
+            "Name of the run", placeholder="Numbered if empty", help="Shown in lists of runs."
+        )
+        settings = Settings(
+            preset=preset, backbone=backbone if look and backbone else "auto", **_advanced(look)
+        )
+    usual = settle(settings, look, len(dataset.usable_rows), dataset.has_votes)[0]
+    epochs = basics.number_input(
+        "Epochs",
+        1,
+        10_000,
+        usual.epochs,
+        key=f"epochs {usual.epochs}",
+        help="Passes over the images. More is slower, and a little better.",
+        **_KEEP,
+    )
+    with sliders:
+        values: dict[str, Any] = {setting: method_slider(setting, usual, "train") for setting in TITLES}
+    return replace(settings, epochs=epochs, **values), name
+
+
+def _advanced(look: Look | None) -> dict[str, Any]:
+    titles = {"auto": "Auto", **METHOD_TITLES}
+    return {
+        "method": st.selectbox(
+            "Method",
+            titles,
+            format_func=titles.__getitem__,
+            key="method",
+            help="Auto uses the votes where there are any. The others are there to compare with.",
+            **_KEEP,
+        ),
+        "overrule": st.toggle(
+            "Allow a label that nobody voted for",
+            True,
+            key="overrule",
+            help="Turn off if the right label is always among the candidates.",
+            **_KEEP,
+        ),
+        "flip": st.toggle(
+            "Train on mirror images", True, key="flip", help="Turn off for digits and text.", **_KEEP
+        ),
+        "fine_tune": st.toggle(
+            "Fine-tune the encoder",
+            key="fine_tune",
+            disabled=look is None,
+            help="Trains the whole encoder. Needs a GPU to be quick.",
+            **_KEEP,
+        )
+        and look is not None,
+        "resolved_at": st.slider(
+            "Confidence that counts as resolved",
+            0.5,
+            1.0,
+            0.9,
+            0.01,
+            key="resolved_at",
+            help="Below it, a label is marked uncertain.",
+            **_KEEP,
+        ),
+        "batch_size": st.number_input(
+            "Batch size",
+            2,
+            value=None,
+            key="batch_size",
+            placeholder="From the preset",
+            help="Lower it if memory runs out.",
+            **_KEEP,
+        ),
+        "seed": st.number_input(
+            "Seed", 0, 2**32 - 1, key="seed", help="The same seed gives the same run on a CPU.", **_KEEP
+        ),
+    }

@@ -1,0 +1,42 @@
+"""The only ways in which users' text reaches a page, besides tables, select boxes and cards. None reads Markdown."""
+
+from collections.abc import Iterable
+from html import escape
+from typing import Literal
+
+import streamlit as st
+
+from d2cnn_core.errors import explain
+
+_LEADS = {
+    "info": "",
+    "success": "",
+    "warning": "<strong>Warning:</strong> ",
+    "error": "<strong>Problem:</strong> ",
+}
+
+
+def notice(text: str, tone: Literal["info", "success", "warning", "error"] = "info") -> None:
+    role = "alert" if _LEADS[tone] else "note"
+    st.html(f'<div class="d2-note d2-{tone}" role="{role}">{_LEADS[tone]}{escape(text)}</div>')
+
+
+def caption(text: str) -> None:
+    st.html(f'<div class="d2-caption">{escape(text)}</div>')
+
+
+def bullets(lines: Iterable[str]) -> None:
+    st.html(f'<ul class="d2-list">{"".join(f"<li>{escape(line)}</li>" for line in lines)}</ul>')
+
+
+def plot_text(text: str, longest: int = 24) -> str:
+    """Plotly reads a little HTML, and templates in hover text."""
+    short = text if len(text) <= longest else text[: longest - 1] + "…"
+    return escape(short, quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def show_known_error(error: Exception) -> bool:
+    """Show a failure that the user can act on. Streamlit shows any other with its traceback."""
+    if (message := explain(error)) is not None:
+        notice(message, "error")
+    return message is not None
