@@ -3,19 +3,27 @@
 import streamlit as st
 
 from d2cnn_core.jobs import background, importing
+from d2cnn_core.jobs.pictures import demo_sample
 from d2cnn_core.workspace import Workspace
+from pages.widgets.cards import gallery, plain_card
 from pages.widgets.context import current_version, use_version
 from pages.widgets.text import caption
 
 workspace = Workspace()
 _, middle, _ = st.columns([1, 5, 1])
 with middle:
-    st.space("small")
     st.title("One right label for every image", anchor=False)
     st.markdown(
         "When annotators disagree or a caption names three people, an image has several possible labels and only "
         "one is right. **D²CNN Studio** learns from all your images at once to work out which, lets you watch and "
         "correct it, and gives you the cleaned labels as a CSV."
+    )
+    sample, pictures = demo_sample(6)
+    gallery(
+        [plain_card(sample, row, picture) for row, picture in enumerate(pictures)],
+        "sample",
+        one_row=True,
+        clickable=False,
     )
     demo, own = st.columns(2, border=True)
     with demo:

@@ -10,7 +10,6 @@ from d2cnn_core.jobs.results import Results
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.datasets import Version
 from d2cnn_core.workspace.runs import Run
-from pages.widgets import charts
 from pages.widgets.cards import gallery, plain_card
 from pages.widgets.context import header, is_live, next_step, use_run
 from pages.widgets.dashboard import dashboard
@@ -51,7 +50,6 @@ def new_run(workspace: Workspace, version: Version, busy: bool) -> None:
         with top:
             notice(str(error), "error")
         return
-    charts.ramp(recipe, "ramp preview", height=140)
     caption(f"{note} {describe_cost(workspace, version, recipe)}")
 
 

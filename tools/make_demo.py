@@ -11,16 +11,15 @@ from PIL import Image
 
 from d2cnn_core.data.benchmark_images import FASHION_CLASSES, fashion_mnist
 from d2cnn_core.data.synthetic import Ambiguity, make_candidates
-from d2cnn_core.files import app_folder
+from d2cnn_core.jobs.importing import DEMO_FOLDER
 
 IMAGES = 6000
 
 
 def main() -> None:
-    demo = app_folder() / "assets" / "demo"
     pixels, truth = (array[:IMAGES] for array in fashion_mnist(None, Path(tempfile.gettempdir())))
     names = [f"{number:04}.png" for number in range(IMAGES)]
-    with zipfile.ZipFile(demo / "images.zip", "w") as archive:
+    with zipfile.ZipFile(DEMO_FOLDER / "images.zip", "w") as archive:
         for name, picture in zip(names, pixels, strict=True):
             buffer = io.BytesIO()
             Image.fromarray(picture[..., 0]).save(buffer, "PNG", optimize=True)
@@ -29,8 +28,8 @@ def main() -> None:
     sets = [
         "|".join(classes[row]) for row in make_candidates(truth, len(classes), Ambiguity(wrong=3), seed=0)
     ]
-    pd.DataFrame({"image": names, "candidates": sets}).to_csv(demo / "candidates.csv", index=False)
-    pd.DataFrame({"image": names, "label": classes[truth]}).to_csv(demo / "truth.csv", index=False)
+    pd.DataFrame({"image": names, "candidates": sets}).to_csv(DEMO_FOLDER / "candidates.csv", index=False)
+    pd.DataFrame({"image": names, "label": classes[truth]}).to_csv(DEMO_FOLDER / "truth.csv", index=False)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def assemble(labels: Sequence[Labels], source: ImageSource | None, options: Impo
         tables[name] = _locate(table, matcher, _folder_within(files[name], source), ties)
     votes = shape(_merge(tables, readings), options, notes)
 
-    named = set(votes["image"].unique())
+    named = set(votes["image"].unique()).union(*ties.values())
     unlabelled = (
         [path for path in source.images if path not in named and has_image_suffix(path)] if source else []
     )

@@ -22,6 +22,7 @@ from d2cnn_core.records import Progress, Report, silent
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.datasets import Version
 
+DEMO_FOLDER = app_folder() / "assets" / "demo"
 DEMO_NAME = "Fashion-MNIST demo"
 
 
@@ -138,10 +139,11 @@ def store(workspace: Workspace, imported: Imported, name: str | None = None) -> 
 
 def store_demo(workspace: Workspace) -> Version:
     """The images are copied in, so that the workspace does not depend on where the product is installed."""
-    demo = app_folder() / "assets" / "demo"
-    images = workspace.datasets.keep_upload("demo.zip", (demo / "images.zip").read_bytes())
+    images = workspace.datasets.keep_upload("demo.zip", (DEMO_FOLDER / "images.zip").read_bytes())
     return store(
-        workspace, read([demo / "candidates.csv"], images, ImportOptions(), demo / "truth.csv"), DEMO_NAME
+        workspace,
+        read([DEMO_FOLDER / "candidates.csv"], images, ImportOptions(), DEMO_FOLDER / "truth.csv"),
+        DEMO_NAME,
     )
 
 

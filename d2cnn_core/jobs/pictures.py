@@ -7,11 +7,16 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from d2cnn_core.data.assembly import assemble
+from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.decoding import UnreadableImage, decode
 from d2cnn_core.data.image_cache import compress
+from d2cnn_core.data.options import ImportOptions
 from d2cnn_core.data.sources import ImageSource, open_source
 from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.importing import DEMO_FOLDER
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.datasets import Version
 
@@ -60,3 +65,13 @@ def original_address(workspace: Workspace, version: Version, row: int, longest_s
 @lru_cache(maxsize=8)
 def _original(root: Path, changed: int, path: str, longest_side: int) -> str:
     return _address(compress(decode(_source(root, changed).read(path), path, longest_side)))
+
+
+@lru_cache(maxsize=1)
+def demo_sample(images: int) -> tuple[Dataset, list[str]]:
+    """The demo's first images, with their candidates. It touches no workspace."""
+    sample = assemble(
+        [pd.read_csv(DEMO_FOLDER / "candidates.csv", nrows=images)], None, ImportOptions()
+    ).dataset
+    source = open_source(DEMO_FOLDER / "images.zip")
+    return sample, [_address(source.read(name)) for name in sample.names]

@@ -11,7 +11,9 @@ from d2cnn_core.jobs.pictures import thumbnail_addresses
 from d2cnn_core.jobs.results import STATUS_MEANINGS, Results
 from d2cnn_core.jobs.review import audit, doubtful_first
 
-IN_SAMPLE = "This network trained on the images that it judges, so its confidence is in-sample, and too high."
+IN_SAMPLE = (
+    "This network trained on the images that it judges, so its confidence is in-sample, and may be too high."
+)
 
 
 def findings(results: Results) -> list[str]:

@@ -66,7 +66,9 @@ class AnnotatorModel:
             usual = (pooled[voted] - own) / (pooled_seen - own)
             usual[np.arange(len(voted)), voted] *= odds[voter]
             usual /= 1 + (odds[voter, None] - 1) * pooled.diagonal() / pooled_seen
-            chance = (counts[votes.col] - own + _ANNOTATOR_MATRIX * usual) / (seen[voter] - own + _ANNOTATOR_MATRIX)
+            chance = (counts[votes.col] - own + _ANNOTATOR_MATRIX * usual) / (
+                seen[voter] - own + _ANNOTATOR_MATRIX
+            )
             weighted = votes.data[:, None] * np.log(np.maximum(chance, 1e-9))
             log_likelihood[start : start + step] = _summing(votes.row, votes.shape[0]) @ weighted
         return log_likelihood

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from d2cnn_core.methods.base import TINY, share_among
+from d2cnn_core.methods.base import TINY
 from d2cnn_core.methods.calibration import fit_sharpness, sample_rows
 from d2cnn_core.methods.confusion import AnnotatorModel
 from d2cnn_core.methods.d2cnn import D2CNN
@@ -12,7 +12,7 @@ from d2cnn_core.presets import Recipe
 
 # What misleads an annotator is in the picture, so the two kinds of evidence overlap, and the more so the more the
 # picture tells. These are the shares discounted when it tells everything.
-VOTE_OVERLAP = 0.7
+VOTE_OVERLAP = 0.75
 PICTURE_OVERLAP = 0.4
 # A class with about this many images gets half the say that the picture would otherwise have on it.
 FEW_IMAGES = 3.0

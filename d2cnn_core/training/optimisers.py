@@ -9,7 +9,7 @@ from torch.optim import Optimizer
 from d2cnn_core.presets import Recipe
 
 # Relative to the recipe's learning rate.
-_MUON_RATE = 33.0
+_MUON_RATE = 20.0
 _PRETRAINED_RATE = 0.005
 _WARM_UP = 0.05
 

@@ -87,7 +87,7 @@ def ramp(recipe: Recipe, key: str, epoch: int | None = None, height: int = 210) 
             }
         )
     show(
-        "Trust in its own targets, T(t), by epoch",
+        "Trust T(t), by epoch",
         traces,
         key,
         height,

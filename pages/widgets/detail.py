@@ -82,7 +82,9 @@ def _history(results: Results, row: int) -> None:
     epochs = range(1, len(history) + 1)
     targets = np.zeros((len(history), len(results.classes)))
     np.put_along_axis(targets, history["classes"].astype(int), history["target"], axis=1)
-    shown = [int(k) for k in np.argsort(-targets.max(axis=0))[:4] if targets[:, k].max() > 0.02]
+    peak = targets.max(axis=0)
+    peak[results.predicted[row]] = 2  # The run's label is always drawn.
+    shown = [int(k) for k in np.argsort(-peak)[:4] if peak[k] > 0.02]
     series = {results.classes[k]: pd.Series(targets[:, k], epochs) for k in shown}
     axes = charts.over_epochs(results.run.recipe.epochs, range=[-0.03, 1.03], tickformat=".0%") | {
         "showlegend": True

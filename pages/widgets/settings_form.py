@@ -10,6 +10,7 @@ from d2cnn_core.jobs.planning import Look, settle
 from d2cnn_core.presets import Recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, METHOD_TITLES, PRESETS, SCRATCH_BACKBONES, Settings
 from d2cnn_core.workspace.datasets import Version
+from pages.widgets import charts
 
 ALPHAS = (0.0, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0)
 T_MAXES = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
@@ -86,6 +87,7 @@ def settings_form(version: Version, look: Look | None) -> tuple[Settings, str]:
     )
     with sliders:
         values: dict[str, Any] = {setting: method_slider(setting, usual, "train") for setting in TITLES}
+        charts.ramp(replace(usual, epochs=epochs, **values), "ramp preview", height=120)
     return replace(settings, epochs=epochs, **values), name
 
 

@@ -108,6 +108,13 @@ def parse_lists(
     "Smith, Jo|Lee" keeps its comma. Among votes, where lists are rare, only the bar is a main separator.
     """
     literal = {cell: _literal_list(cell) for cell in set(cells)}
+    if any(names and cell.startswith("[") for cell, names in literal.items()):
+        # [mule] is a name, unless it stands among lists.
+        literal |= {
+            cell: [cell[1:-1]]
+            for cell, names in literal.items()
+            if names is None and re.fullmatch(r"\[.*\]", cell)
+        }
     plain = [cell for cell, names in literal.items() if names is None]
     marks = _MARKS if lists_expected else _MARKS[:1]
     main = separator or next((mark for mark in marks if any(mark in cell for cell in plain)), "|")

@@ -58,7 +58,7 @@ def _are_ticks(table: Table, columns: list[int]) -> bool:
 def _is_long(table: Table, image: int, label: int) -> bool:
     if table.find(names.ANNOTATOR_NAMES + names.COUNT_NAMES, [image, label]) is not None:
         return True
-    is_list = table.find(names.LIST_NAMES + ("candidate",)) == label
+    is_list = table.find((*names.LIST_NAMES, "candidate")) == label
     return not is_list and len(set(table.cells(image))) < len(table.rows)
 
 

@@ -1,7 +1,7 @@
 """A Zooniverse classification export: one row per volunteer and subject."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from d2cnn_core.data.formats.cells import json_names, json_objects, parse_json
@@ -44,7 +44,8 @@ def read(table: Table, options: ImportOptions) -> Reading:
             keys |= frames.keys()
             for frame in dict.fromkeys(frames.values()) or [subject]:
                 ballots.append(Ballot(frame, labels, table.rows[row][volunteer], 1.0, subject))
-    ballots, notes = _set_aside_mixed(ballots)
+    notes: list[str] = []
+    ballots = _set_aside_mixed(_keep_subjects_apart(ballots, notes), notes)
     if not keys:
         notes.append(
             "No file name was found in subject_data, so subject ids name the images. Name its key with --image-column."
@@ -89,11 +90,14 @@ def _nothing_here(answer: dict[str, Any]) -> list[str]:
 
 
 def _frames(fields: dict[str, Any], key: str | None) -> dict[str, str]:
+    """A subject's file names, by key. Several keys with / between them make up a path."""
     texts = {
         name: "".join(json_names(value)) for name, value in fields.items() if isinstance(value, str | int)
     }
     if key:
-        return {name: value for name, value in texts.items() if value and column_key(name) == column_key(key)}
+        known = {column_key(name): value for name, value in texts.items()}
+        parts = [known.get(column_key(part), "") for part in key.split("/")]
+        return {key: "/".join(parts)} if all(parts) else {}
     files = {name: value for name, value in texts.items() if looks_like_image(value)}
     return files or {
         name: value
@@ -102,15 +106,31 @@ def _frames(fields: dict[str, Any], key: str | None) -> dict[str, str]:
     }
 
 
-def _set_aside_mixed(ballots: list[Ballot]) -> tuple[list[Ballot], list[str]]:
+def _keep_subjects_apart(ballots: list[Ballot], notes: list[str]) -> list[Ballot]:
+    """Every camera has an IMG_0001.JPG, so subjects that share a file name must not share their votes."""
+    subjects = Counter(image for image, _ in dict.fromkeys((ballot.image, ballot.task) for ballot in ballots))
+    if shared := [image for image, count in subjects.items() if count > 1]:
+        notes.append(
+            f"Several subjects have the same file name, and were kept apart: {examples(shared)}. If a key of "
+            "subject_data names their folder, give it with --image-column, as in origin/name."
+        )
+    return [
+        ballot._replace(image=f"subject {ballot.task}/{ballot.image}")
+        if subjects[ballot.image] > 1
+        else ballot
+        for ballot in ballots
+    ]
+
+
+def _set_aside_mixed(ballots: list[Ballot], notes: list[str]) -> list[Ballot]:
     """Where most volunteers name several species they mean "both", and no single label is right."""
     named_several: dict[str, dict[str, bool]] = defaultdict(dict)
     for ballot in ballots:
         if ballot.labels:
             named_several[ballot.task][ballot.annotator] = len(ballot.labels) > 1
     mixed = {subject for subject, voters in named_several.items() if 2 * sum(voters.values()) > len(voters)}
-    if not mixed:
-        return ballots, []
-    frames = dict.fromkeys(ballot.image for ballot in ballots if ballot.task in mixed)
-    note = f"Set aside {counted(len(mixed), 'subject')} where most volunteers saw several species: {examples(frames)}."
-    return [ballot._replace(set_aside=ballot.task in mixed) for ballot in ballots], [note]
+    if frames := dict.fromkeys(ballot.image for ballot in ballots if ballot.task in mixed):
+        notes.append(
+            f"Set aside {counted(len(mixed), 'subject')} where most volunteers saw several species: {examples(frames)}."
+        )
+    return [ballot._replace(set_aside=ballot.task in mixed) for ballot in ballots]

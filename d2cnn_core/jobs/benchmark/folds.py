@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 
 from d2cnn_core.analysis.scoring import accuracy
 from d2cnn_core.errors import InputError
@@ -112,7 +112,7 @@ def _run_fold(
     features = material.features if recipe is None else material.inputs
     started = time.perf_counter()
     if recipe is None:
-        pipeline = make_pipeline(StandardScaler(), CLASSICAL[method]())
+        pipeline = make_pipeline(StandardScaler(), Normalizer(), CLASSICAL[method]())
         pipeline.fit(features[~test], material.dataset.candidates[material.rows[~test]])
         resolved, predicted = pipeline[-1].labels_, pipeline.predict(features[test])
     else:

@@ -16,7 +16,7 @@ class M3PL(PartialLabelClassifier):
     can always be met without a non-candidate.
     """
 
-    def __init__(self, cost: float = 0.01) -> None:
+    def __init__(self, cost: float = 1.0) -> None:
         self.cost = cost
 
     def _fit(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:

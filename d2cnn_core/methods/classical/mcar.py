@@ -16,7 +16,7 @@ class MCar(PartialLabelClassifier):
     A linear SVM is then fitted to the resolved labels. `scale` is the length of a row of X, against G's 1.
     """
 
-    def __init__(self, scale: float = 1.0, rounds: int = 60, cost: float = 10.0) -> None:
+    def __init__(self, scale: float = 10.0, rounds: int = 60, cost: float = 10.0) -> None:
         self.scale, self.rounds, self.cost = scale, rounds, cost
 
     def _fit(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:

@@ -1,0 +1,107 @@
+import zipfile
+
+import pytest
+
+from d2cnn_core.data.matching import Matcher
+from d2cnn_core.data.report import make_report
+from d2cnn_core.data.sources import open_source
+from d2cnn_core.errors import InputError
+from tests.helpers import files, read, read_text, sets, votes, write
+
+FILES = ["cam1/IMG_1.JPG", "cam2/IMG_1.JPG", "cam2/cafe\u0301 1.png", "0123abcd-kept.jpg", "lone.jpg"]
+VOTES = (
+    "image,annotator,label\na.jpg,w1,horse\na.jpg,w2,pony\na.jpg,w3,mule\nb.jpg,w1,blurry\nc.jpg,w3,mule\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("cam1/IMG_1.JPG", FILES[:1]),
+        ("C:\\Survey\\CAM2\\img_1.jpg", FILES[1:2]),
+        ("IMG_1.JPG", FILES[:2]),
+        ("cam1/IMG_1", FILES[:1]),
+        ("https://example.org/x/caf%C3%A9%201.png?token=1", FILES[2:3]),
+        ("/data/local-files/?d=cam1%5CIMG_1.JPG", FILES[:1]),
+        ("/data/upload/7/89abcdef-lone.jpg", FILES[4:]),
+        ("/data/upload/7/0123abcd-kept.jpg", FILES[3:4]),
+        ("kept.jpg", FILES[3:4]),
+        ("one.jpg", []),
+        ("../secret.jpg", []),
+    ],
+)
+def test_matching(name, expected):
+    assert Matcher(FILES).match([name]) == {name: expected}
+
+
+def test_a_lost_camera_does_not_borrow_another_ones_file():
+    assert Matcher(["cam1/a.jpg"]).match(["cam1/a.jpg", "cam2/a.jpg"]) == {
+        "cam1/a.jpg": ["cam1/a.jpg"],
+        "cam2/a.jpg": [],
+    }
+
+
+def test_two_spellings_of_one_file_are_one_image():
+    assert sets(read_text("image,labels\nA.JPG,horse\n./a.jpg,mule\n", images=files("a.jpg"))) == {
+        "a.jpg": {"horse", "mule"}
+    }
+
+
+def test_nothing_outside_the_root_is_listed():
+    root = files("a.jpg", ".hidden.jpg", "__MACOSX/a.jpg")
+    (root / "link.jpg").symlink_to(write("secret.jpg", "x"))
+    with zipfile.ZipFile(path := write("set.zip", ""), "w") as archive:
+        for name in ("a.jpg", "../up.jpg", "/top.jpg", "__MACOSX/._a.jpg"):
+            archive.writestr(name, "x")
+    assert open_source(root).files == open_source(path).files == ["a.jpg"]
+    with pytest.raises(OSError, match="outside"):
+        open_source(root).read("link.jpg")
+
+
+def test_shaping():
+    assembled = read_text(VOTES, rename={"Pony": "horse"}, ignore=["blurry"], min_share=0.5)
+    assert votes(assembled)["a.jpg"] == {"horse": 2, "mule": 1}
+    assert sets(assembled)["a.jpg"] == {"horse"}
+    assert assembled.dataset.images["state"].tolist() == ["ok", "excluded", "ok"]
+
+
+def test_an_image_whose_annotator_is_left_out_has_every_candidate():
+    assert sets(read_text(VOTES, drop_annotators=["w3"]))["c.jpg"] == {"horse", "pony", "blurry"}
+
+
+def test_a_mistyped_class_is_refused():
+    with pytest.raises(InputError, match='no class "hrose"'):
+        read_text(VOTES, ignore=["hrose"])
+
+
+def test_unlabelled_images_can_be_included():
+    root = files("a.jpg", "new.jpg", "notes.txt")
+    assert sets(read_text("image,labels\na.jpg,x|y\n", images=root, include_unlabelled=True))["new.jpg"] == {
+        "x",
+        "y",
+    }
+
+
+def test_files_merge_and_an_annotator_counts_once():
+    assembled = read(
+        write("1.csv", VOTES), write("2.csv", "image,worker,label\nc.jpg,w3,horse\nc.jpg,w4,horse\n")
+    )
+    assert votes(assembled)["c.jpg"] == {"horse": 2}
+    assert "1 repeat vote" in assembled.notes[0]
+
+
+def test_the_report():
+    root = files("a.jpg", "x/b.jpg", "y/b.jpg", "d.jpg", "spare.jpg")
+    report = make_report(
+        read_text(VOTES + "d.jpg,w1,mule\nd.jpg,w2,horse\n", images=root), {"d.jpg": "cut short"}
+    )
+    assert report.images == {
+        "Matched": ["a.jpg"],
+        "Missing": ["c.jpg"],
+        "Matched to several files": ["b.jpg → x/b.jpg, y/b.jpg"],
+        "Unreadable": ["d.jpg: cut short"],
+        "Unlabelled": ["spare.jpg"],
+    }
+    assert report.set_sizes == {1: 2, 2: 1, 3: 1}
+    assert report.confused[0] == ("horse", "mule", 2)
+    assert "Very small classes" in report.notes[0]

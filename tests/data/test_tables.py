@@ -1,0 +1,250 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from d2cnn_core.data.text import join_names, spelling_key
+from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.export import table_bytes
+from tests.helpers import SAMPLES, STABLE, files, read, read_text, sets, votes, write
+
+TABLES = SAMPLES / "tables"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("candidates.csv", "unquoted-commas.csv", "excel-semicolon.csv", "python-lists.csv"),
+        *("indicator-columns.csv", "votes-long.csv", "votes-wide.csv", "label-studio.json"),
+    ],
+)
+def test_samples_that_mean_the_same(name):
+    assembled = read(TABLES / name, images=files(*STABLE))
+    assert sets(assembled) == STABLE
+    assert len(assembled.dataset.annotators) == (3 if name.startswith(("votes", "label")) else 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("wide-numeric.csv", [{"1"}, {"2"}, {"0", "2"}]),
+        ("labels-that-look-missing.csv", [{"007", "7"}, {"None", "null"}, {"NA", "EU"}]),
+        ("markup-labels.csv", [{"__background__", "=1+1"}, {"<b>mule</b>"}, {"![x](x.png)", ":cat:"}]),
+    ],
+)
+def test_samples_with_awkward_names(name, expected):
+    assert list(sets(read(TABLES / name)).values()) == expected
+
+
+def test_merged_spellings_are_reported():
+    assert '"MULE" → "mule"' in read(TABLES / "excel-semicolon.csv").notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image\tcandidates\r\na.jpg\thorse;donkey\r\nb.jpg\tmule\r\nc.jpg\thorse;mule\r\n",
+        "image,candidates\ra.jpg,horse|donkey\rb.jpg,mule\rc.jpg,horse|mule",
+        "sep=;\nimage;labels;;\na.jpg;horse|donkey;;\n;;;\nb.jpg;mule;;\nc.jpg;horse|mule;;\n",
+        "Survey,2026\n\nphoto , labels\na.jpg , horse|donkey\nb.jpg , mule\nc.jpg , horse|mule\nTotal,3\n",
+        "a.jpg,horse,donkey\nb.jpg,mule\nc.jpg,horse,mule\n",
+        "image,candidates\na.jpg,horse|donkey\nimage,candidates\nb.jpg,mule\nc.jpg,horse; mule\n",
+        'image,candidates\na.jpg,[\'horse\' \'donkey\']\nb.jpg,{\'mule\'}\nc.jpg,"c(""horse"", ""mule"")"\n',
+        'image,candidates\na.jpg,"horse\ndonkey"\nb.jpg,mule\nc.jpg,"horse\nmule"\n',
+        'image,candidates\na.jpg,"[horse, donkey]"\nb.jpg,[mule]\nc.jpg,"[horse, mule]"\n',
+        '"image" "labels"\n"1" "a.jpg" "horse|donkey"\n"2" "b.jpg" "mule"\n"3" "c.jpg" "horse|mule"\n',
+        '"","image","r1","r2"\n"1","a.jpg","horse","donkey"\n"2","b.jpg","mule",NA\n"3","c.jpg","horse","mule"\n',
+        "image,first,second,notes\na.jpg,horse,donkey,dark\nb.jpg,mule,,\nc.jpg,mule,horse,\n",
+        "image,candidate_1,candidate_2\na.jpg,horse,donkey\nb.jpg,mule,\nc.jpg,horse,mule\n",
+        "image;horse;donkey;mule\na.jpg;TRUE;TRUE;FALSE\nb.jpg;;;x\nc.jpg;1,0;0,0;1,0\n",
+        "Bild;Arten\na.jpg;horse|donkey\nb.jpg;mule\nc.jpg;horse|mule\n",
+        "image|label\na.jpg|horse\na.jpg|donkey\nb.jpg|mule\nc.jpg|horse\nc.jpg|mule\n",
+    ],
+)
+def test_tables_as_people_save_them(text):
+    assert sets(read_text(text)) == STABLE
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        *(
+            (encoding, ["âne", "лошадь", "騾馬"])
+            for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le")
+        ),
+        ("cp1252", ["âne", "chèvre", "mulet"]),
+        ("cp1252", ["Möwe", "Kühe", "Esel"]),
+        ("cp1252", ["café", "horse", "mule"]),
+        ("cp1252", ["ñandú", "pingüino", "león"]),
+        ("cp1251", ["лошадь", "осёл", "собака"]),
+        ("cp932", ["うま", "ロバ", "しか"]),
+    ],
+)
+def test_encodings(encoding, names):
+    text = "image,candidates\r\n" + "".join(
+        f"{at}.jpg,{name}|{names[at - 1]}\r\n" for at, name in enumerate(names)
+    )
+    assert set(read_text(text.encode(encoding)).dataset.classes) == set(names)
+
+
+def test_an_encoding_can_be_named():
+    assert read_text("image,label\na.jpg,kůň\n".encode("cp1250"), encoding="cp1250").dataset.classes == [
+        "kůň"
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "jsonl", "json", "frame", "indexed frame"])
+def test_containers_keep_numbers_and_gaps(suffix):
+    frame = pd.DataFrame({"image": ["a.jpg", "b.jpg"], "ann1": [1, 2], "ann2": [1.0, np.nan]})
+    path = write(f"votes.{suffix}", "")
+    writers = {
+        "xlsx": lambda: frame.to_excel(path, startrow=2, startcol=1),
+        "parquet": lambda: frame.to_parquet(path),
+        "jsonl": lambda: frame.to_json(path, orient="records", lines=True),
+        "json": lambda: frame.to_json(path, orient="records", indent=1),
+        "frame": lambda: frame,
+        "indexed frame": lambda: frame.set_index("image"),
+    }
+    source = writers[suffix]()
+    assert votes(read(path if source is None else source)) == {"a.jpg": {"1": 2}, "b.jpg": {"2": 1}}
+
+
+def test_real_lists_in_parquet():
+    frame = pd.DataFrame({"file": list(STABLE), "labels": [sorted(names) for names in STABLE.values()]})
+    assert sets(read(write("labels.parquet", frame.to_parquet()))) == STABLE
+
+
+def test_a_workbook_with_two_sheets_of_labels_asks():
+    with pd.ExcelWriter(path := write("two.xlsx", "")) as book:
+        pd.DataFrame({"about": ["notes"]}).to_excel(book, sheet_name="Read me")
+        for sheet in ("May", "June"):
+            pd.DataFrame({"image": ["a.jpg"], "label": [sheet]}).to_excel(book, sheet_name=sheet)
+    with pytest.raises(InputError, match=r"May, June.*--sheet"):
+        read(path)
+    assert read(path, sheet="June").dataset.classes == ["June"]
+
+
+def test_counts_are_kept():
+    expected = {"a.jpg": {"horse": 3, "mule": 1}, "b.jpg": {"mule": 2}}
+    assert votes(read_text("image,horse,mule\na.jpg,3,1\nb.jpg,0,2\n")) == expected
+    assert (
+        votes(read_text("image,label,n\na.jpg,horse,3\na.jpg,mule,1\nb.jpg,mule,2\nb.jpg,horse,0\n"))
+        == expected
+    )
+
+
+def test_na_is_no_vote_unless_kept():
+    text = "image,rater1,rater2\na.jpg,EU,NA\n"
+    assert votes(assembled := read_text(text)) == {"a.jpg": {"EU": 1}}
+    assert "no vote" in assembled.notes[0]
+    assert votes(read_text(text, keep_na=True)) == {"a.jpg": {"EU": 1, "NA": 1}}
+
+
+def test_a_comma_inside_a_name_stays():
+    assert sets(read_text('image,labels\na.jpg,"gull, herring|tern"\n')) == {
+        "a.jpg": {"gull, herring", "tern"}
+    }
+    assert sets(read_text('image,worker,label\na.jpg,w,"gull, herring"\n')) == {"a.jpg": {"gull, herring"}}
+
+
+def test_captions_match_whole_words_and_aliases():
+    text = 'image,caption\na.jpg,"A Sea Lion, and the lion\'s cub"\nb.jpg,A stallion by a sea  lion\nc.jpg,草原の獅子です\nd.jpg,Grass\n'
+    found = sets(read_text(text, classes=["lion|獅子", "sea lion", "horse|stallion"]))
+    assert list(found.values()) == [
+        {"lion", "sea lion"},
+        {"horse", "sea lion"},
+        {"lion"},
+        {"lion", "sea lion", "horse"},
+    ]
+
+
+def test_columns_can_be_named():
+    text = "shot,person,saw\nx1,p1,horse\nx1,p2,mule\n"
+    assembled = read_text(text, image_column="shot", label_columns=["saw"], annotator_column="person")
+    assert votes(assembled) == {"x1": {"horse": 1, "mule": 1}}
+    assert assembled.dataset.annotators == ["p1", "p2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("image,candidates\n", "empty"),
+        ("image,candidates\na.jpg,\n", "No image has a label"),
+        ("image\na.jpg\n", "no column of labels"),
+        ('image,candidates\na.jpg,"horse\nb.jpg,mule\n', "row 2: a quote"),
+        ("image,label\na.jpg,horse\n,mule\n", 'row 3: the "image" cell is empty'),
+        ("image,worker,label\na.jpg,w,horse,mule\n", "row 2: it has more cells"),
+        ("image,label,count\na.jpg,horse,many\n", 'row 2: "many" is not a number'),
+        ('image,label,count\na.jpg,horse,"1,234"\n', "not a number"),
+        ("image,first,second\na.jpg,3,3\nb.jpg,2,2\nc.jpg,1,2\n", "--layout counts or --layout wide"),
+        ("image,person,saw\na.jpg,p1,horse\na.jpg,p2,mule\n", "--label-column and --annotator-column"),
+        ("image,label,label\na.jpg,horse,mule\n", "several columns named"),
+        ("image,caption\na.jpg,A horse\n", "--classes"),
+        ("one,two\nx,y\n", "--image-column"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01", "not text"),
+    ],
+)
+def test_bad_tables_name_their_cause(text, message):
+    with pytest.raises(InputError, match=message):
+        read_text(text)
+
+
+NAMES = st.text("abéß猫 ,;|:\\\"'=-<>*", min_size=1, max_size=5).map(
+    lambda name: "k" + " ".join(name.split()) + "z"
+)
+
+
+@st.composite
+def vote_sets(draw):
+    classes = draw(st.lists(NAMES, min_size=2, max_size=4, unique_by=spelling_key))
+    ballot = st.dictionaries(
+        st.sampled_from(["rater1", "rater2", "rater3"]), st.sampled_from(classes), min_size=1
+    )
+    return classes, {
+        f"{at}.jpg": cast for at, cast in enumerate(draw(st.lists(ballot, min_size=1, max_size=5)))
+    }
+
+
+def rows_in(layout, classes, cast):
+    if layout == "long":
+        return [
+            ["image", "annotator", "label"],
+            *([image, *vote] for image in cast for vote in cast[image].items()),
+        ]
+    if layout == "wide":
+        raters = ["rater1", "rater2", "rater3"]
+        return [
+            ["image", *raters],
+            *([image, *(cast[image].get(rater, "") for rater in raters)] for image in cast),
+        ]
+    if layout == "counts":
+        return [
+            ["image", *classes],
+            *([image, *(list(cast[image].values()).count(k) for k in classes)] for image in cast),
+        ]
+    listed = join_names if layout == "candidates" else json.dumps
+    return [["image", "candidates"], *([image, listed(sorted(set(cast[image].values())))] for image in cast)]
+
+
+@pytest.mark.parametrize("layout", ["long", "wide", "counts", "candidates", "json lists"])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(drawn=vote_sets(), separator=st.sampled_from(",;\t"))
+def test_votes_read_back_from_every_layout_and_from_the_export(layout, drawn, separator):
+    classes, cast = drawn
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows(rows_in(layout, classes, cast))
+    overrides = {"counts": {"layout": "counts"}, "candidates": {"separator": "|"}, "json lists": {}}
+    assembled = read_text(text.getvalue(), **overrides.get(layout, {"separator": "none"}))
+    assert sets(assembled) == {image: set(ballot.values()) for image, ballot in cast.items()}
+    if layout in ("long", "wide"):
+        assert votes(assembled) == {
+            image: {k: list(ballot.values()).count(k) for k in ballot.values()}
+            for image, ballot in cast.items()
+        }
+    again = read_text(table_bytes(assembled.dataset.listing()))
+    assert (sets(again), votes(again)) == (sets(assembled), votes(assembled))

@@ -1,0 +1,158 @@
+import json
+import zipfile
+from itertools import islice
+
+import numpy as np
+import pytest
+from scipy import io, sparse
+
+from d2cnn_core.data import limits
+from d2cnn_core.errors import InputError
+from tests.helpers import SAMPLES, STABLE, files, read, sets, votes, write
+from tools import fuzz_readers
+
+TOOLS = SAMPLES / "tools"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["label-studio-min.json", "label-studio.csv", "mturk.csv", "mturk-json.csv", "cvat.xml", "export.csv"],
+)
+def test_exports_of_labelling_tools(name):
+    assert sets(read(TOOLS / name)) == STABLE
+
+
+def test_two_choices_are_half_a_vote_each():
+    assert votes(read(TOOLS / "label-studio.csv"))["c.jpg"] == {"horse": 0.5, "mule": 0.5}
+
+
+def test_one_label_studio_file_per_annotator():
+    def export(name, prefix, label):
+        return write(
+            name,
+            json.dumps(
+                [
+                    {
+                        "id": 1,
+                        "annotator": 1,
+                        "annotation_id": 1,
+                        "image": f"/data/upload/1/{prefix}-a.jpg",
+                        "choice": label,
+                    }
+                ]
+            ),
+        )
+
+    assembled = read(export("one/e.json", "aaaaaaaa", "horse"), export("two/e.json", "bbbbbbbb", "mule"))
+    assert votes(assembled) == {"a.jpg": {"horse": 1, "mule": 1}}
+    assert assembled.dataset.annotators == ["one/e.json #1", "two/e.json #1"]
+
+
+def test_several_questions_ask_which():
+    tasks = json.loads((SAMPLES / "tables" / "label-studio.json").read_text())
+    tasks[0]["annotations"][0]["result"].append(
+        {"from_name": "light", "to_name": "photo", "type": "choices", "value": {"choices": ["dark"]}}
+    )
+    path = write("tasks.json", json.dumps(tasks))
+    with pytest.raises(InputError, match=r"animal, light.*--label-column"):
+        read(path)
+    assert read(path, label_columns=["light"]).dataset.classes == ["dark"]
+
+
+def test_zooniverse():
+    assembled = read(TOOLS / "zooniverse.csv")
+    found, images = votes(assembled), assembled.dataset.images.set_index("image")
+    assert found["a1.jpg"] == found["a2.jpg"] == {"ZEBRA": 1, "IMPALA": 1}
+    assert found["b.jpg"] == {"Nothing Here": 2}
+    assert images["state"].to_dict() == {"a1.jpg": "ok", "a2.jpg": "ok", "b.jpg": "ok", "c.jpg": "excluded"}
+    assert images["task"].tolist() == ["1", "1", "2", "3"]
+
+
+def test_zooniverse_workflows_are_never_mixed():
+    path = write("z.csv", (TOOLS / "zooniverse.csv").read_text().replace("volunteer3,7", "volunteer3,8"))
+    with pytest.raises(InputError, match="--workflow"):
+        read(path)
+    assert votes(read(path, workflow="8")) == {"c.jpg": {"ZEBRA": 1}}
+
+
+def test_zooniverse_subjects_that_share_a_file_name_stay_apart():
+    path = write("z.csv", (TOOLS / "zooniverse.csv").read_text().replace("c.jpg", "b.jpg"))
+    found = votes(read(path))
+    assert found["subject 2/b.jpg"] == {"Nothing Here": 2}
+    assert "Nothing Here" not in found["subject 3/b.jpg"]
+
+
+def test_each_cvat_file_is_an_annotator():
+    with zipfile.ZipFile(second := write("second.zip", ""), "w") as archive:
+        archive.writestr(
+            "annotations.xml", '<annotations><image name="b.jpg"><tag label="horse"/></image></annotations>'
+        )
+    assembled = read(TOOLS / "cvat.xml", second)
+    assert votes(assembled)["b.jpg"] == {"horse": 1, "mule": 1}
+    assert assembled.dataset.annotators == ["cvat.xml", "second.zip"]
+
+
+def test_class_folders_join_identical_files():
+    for name, content in {
+        "horse/a.jpg": "1",
+        "donkey/a.jpg": "1",
+        "mule/a.jpg": "2",
+        "mule/.DS_Store": "3",
+    }.items():
+        root = write(f"zoo/train/{name}", content).parents[2]
+    assert sets(read(root, images=root)) == {
+        "train/donkey/a.jpg": {"horse", "donkey"},
+        "train/mule/a.jpg": {"mule"},
+    }
+
+
+def test_metadata_names_are_relative_to_their_file():
+    root = files("train/a.jpg", "test/a.jpg")
+    metadata = write("pictures/train/metadata.jsonl", '{"file_name": "a.jpg", "label": "horse"}\n')
+    assert sets(read(metadata, images=root)) == sets(read(root, images=root)) == {"train/a.jpg": {"horse"}}
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+def test_mat_files(form):
+    partial, target = np.array([[1.0, 0, 1], [1, 1, 0]]), np.array([[1.0, 0, 1], [0, 1, 0]])
+    io.savemat(
+        path := write("set.mat", ""),
+        {"data": np.eye(3, 5), "partial_target": form(partial), "target": form(target)},
+    )
+    assembled = read(path)
+    assert sets(assembled) == {"1": {"1", "2"}, "2": {"2"}, "3": {"1"}}
+    assert assembled.dataset.features.shape == (3, 5)
+    assert assembled.readings["set.mat"].truth == ["1", "2", "1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("deep.json", "[" * 5000, "100 levels"),
+        ("deep.xml", "<a>" * 5000, "100 levels"),
+        ("entities.xml", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "not plain"),
+        ("many.csv", "image,label\n" + "".join(f"{n}.jpg,k{n}\n" for n in range(5001)), "5,000 classes"),
+        ("cut.zip", "PK", "not a whole ZIP"),
+        ("cut.xlsx", "PK", "not a whole xlsx"),
+        ("old.xls", "x", "Save it as xlsx"),
+    ],
+    ids=lambda value: value[:16],
+)
+def test_refusals(name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(write(name, content))
+
+
+@pytest.mark.parametrize("limit", ["ZIP_ENTRIES", "ZIP_BYTES", "ZIP_ENTRY_BYTES", "ROWS"])
+def test_limits_name_themselves(limit, monkeypatch):
+    with zipfile.ZipFile(path := write("set.zip", ""), "w") as archive:
+        archive.writestr("metadata.csv", "file_name,label\na.jpg,x\nb.jpg,y\n")
+        archive.writestr("a.jpg", "")
+    monkeypatch.setattr(limits, limit, lowered := getattr(limits, limit)._replace(most=1))
+    with pytest.raises(InputError, match=f"limit of 1 {lowered.unit}"):
+        read(path)
+
+
+@pytest.mark.parametrize("reader", ["tables", "label-studio", "mturk", "zooniverse", "cvat"])
+def test_damaged_files_raise_only_input_errors(reader, tmp_path):
+    assert not any(islice(fuzz_readers.attempts(fuzz_readers.seeds()[reader], tmp_path, seed=0), 60))

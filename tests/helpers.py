@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pandas as pd
+
+from d2cnn_core.data.assembly import assemble
+from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.data.sources import open_source
+from d2cnn_core.jobs import importing
+from d2cnn_core.jobs.control import Halt
+from d2cnn_core.jobs.planning import create_run
+from d2cnn_core.jobs.results import Results
+from d2cnn_core.jobs.train import train
+from d2cnn_core.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "tests" / "samples"
+STABLE = {"a.jpg": {"horse", "donkey"}, "b.jpg": {"mule"}, "c.jpg": {"horse", "mule"}}
+QUICK = ("--backbone", "small-cnn", "--epochs", 4)
+
+
+def write(name, content):
+    path = Path(name).resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def files(*names):
+    """A folder of empty files, which is enough for matching."""
+    return [write(f"pictures/{name}", "") for name in names] and Path("pictures").resolve()
+
+
+def read(*labels, images=None, **options):
+    return assemble(labels, images and open_source(images), ImportOptions(**options))
+
+
+def read_text(text, **options):
+    return read(write("labels.csv", text), **options)
+
+
+def sets(assembled):
+    dataset = assembled.dataset
+    return {
+        name: {dataset.classes[k] for k in row.nonzero()[0]}
+        for name, row in zip(dataset.names, dataset.candidates, strict=True)
+    }
+
+
+def votes(assembled):
+    dataset = assembled.dataset
+    return {
+        name: {dataset.classes[k]: count for k, count in dataset.votes_of(row).items()}
+        for row, name in enumerate(dataset.names)
+    }
+
+
+def read_csv(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def new_run(workspace, toy, labels=None, **settings):
+    version = importing.store(
+        workspace, importing.read([labels or toy.votes], toy.images, ImportOptions(), toy.truth)
+    )
+    return create_run(
+        workspace, version, Settings(**{"backbone": "small-cnn", "epochs": 4, "device": "cpu"} | settings)
+    )
+
+
+def trained(workspace, toy, labels=None, **settings):
+    return Results(workspace, train(workspace, new_run(workspace, toy, labels, **settings)))
+
+
+def pause_after(workspace, run, epochs):
+    def report(progress):
+        if progress.stage == "Training" and progress.done > epochs:
+            raise Halt("paused")
+
+    try:
+        train(workspace, run, report)
+    except Halt:
+        return workspace.runs.get(run.id)
+    raise AssertionError("The run finished before the pause.")

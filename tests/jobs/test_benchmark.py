@@ -1,0 +1,116 @@
+import gzip
+import json
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from benchmarks.simulation import Case, simulate
+from d2cnn_core.data.benchmark_images import svhn
+from d2cnn_core.jobs.benchmark import folds
+from tests.helpers import QUICK, read_csv, write
+
+DIGITS = np.arange(100) % 10
+
+
+def stripes(side, channels):
+    """Each class has one bright row."""
+    pixels = np.random.default_rng(0).integers(40, size=(100, side, side, channels), dtype=np.uint8)
+    pixels[np.arange(100), 4 + 2 * DIGITS] = 255
+    return pixels
+
+
+@pytest.fixture
+def originals(tmp_path):
+    """Small files in the real formats."""
+    for part, name, rows in (("train", "train", slice(70)), ("t10k", "test", slice(70, None))):
+        for kind, array in (
+            ("images-idx3", stripes(28, 1)[rows, :, :, 0]),
+            ("labels-idx1", DIGITS[rows].astype(np.uint8)),
+        ):
+            header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
+            write(f"raw/{part}-{kind}-ubyte.gz", gzip.compress(header + array.tobytes()))
+        savemat(
+            f"raw/{name}_32x32.mat",
+            {"X": stripes(32, 3)[rows].transpose(1, 2, 3, 0), "y": (DIGITS[rows, None] - 1) % 10 + 1},
+        )
+    return tmp_path / "raw"
+
+
+@pytest.fixture
+def features():
+    dataset, truth = simulate(Case(images=150, classes=4, signal=5), seed=0)
+    savemat(
+        "set.mat",
+        {
+            "data": dataset.features,
+            "partial_target": dataset.candidates.T * 1.0,
+            "target": np.eye(4)[truth].T,
+        },
+    )
+    return "set.mat"
+
+
+def test_svhn_calls_zero_ten(originals):
+    pixels, digits = svhn(originals, originals)
+    assert np.array_equal(pixels, stripes(32, 3)) and np.array_equal(digits, DIGITS)
+
+
+@pytest.mark.parametrize("name", ["fm-v1", "svhn-v3"])
+def test_built_in_sets(d2cnn, originals, name):
+    result = json.loads(
+        d2cnn(
+            "benchmark",
+            name,
+            "--data",
+            originals,
+            "--method",
+            "supervised,sure",
+            "--folds",
+            1,
+            "--epochs",
+            12,
+            "--json",
+        ).out
+    )
+    assert result["test_accuracy"] > 0.6 and result["train_accuracy"] == 1 and result["images"] == 100
+    assert result["settings"]["flip"] == name.startswith("fm") and result["others"][0]["test_accuracy"] > 0.2
+
+
+def test_finished_folds_are_skipped(d2cnn, features, monkeypatch):
+    command = ("benchmark", features, "--method", "d2cnn", "--method", "pl-knn", "--epochs", 10, "--json")
+    result = json.loads(d2cnn(*command).out)
+    scores = [fold["test_accuracy"] for fold in result["folds"]]
+    assert (
+        len(scores) == 5
+        and result["test_accuracy"] == pytest.approx(np.mean(scores))
+        and result["test_accuracy"] > 0.85
+    )
+    assert (
+        result["test_accuracy_std"] == pytest.approx(np.std(scores, ddof=1)) and "torch" in result["versions"]
+    )
+    assert 0 < result["others"][0]["p_value"] <= 1
+    monkeypatch.setattr(folds, "_run_fold", None)
+    assert json.loads(d2cnn(*command).out) == result
+    with pytest.raises(TypeError):
+        d2cnn(*command, "--alpha", 0.5)
+
+
+def test_a_users_dataset_needs_truth(d2cnn, toy):
+    command = ("benchmark", toy.votes, "--images", toy.images, "--folds", 2, "--json", *QUICK)
+    assert "--truth" in d2cnn(*command, status=2).err
+    assert json.loads(d2cnn(*command, "--truth", toy.truth).out)["train_accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(("study", "rows"), [("share", 6), ("terms", 3), ("ramp", 2)])
+def test_studies(d2cnn, features, study, rows):
+    table = json.loads(d2cnn("study", study, features, "--folds", 1, "--epochs", 5, "--json").out)
+    assert len(table) == rows and all(row["test_accuracy"] > 0.7 for row in table)
+    assert "Test accuracy" in Path(f"{study}.html").read_text(encoding="utf-8")
+
+
+def test_a_mat_file_can_be_cleaned(d2cnn, features):
+    assert "Against the true labels" in d2cnn("clean", features, "--out", "out.csv", "--epochs", 5).err
+    assert read_csv("out.csv")["image"].tolist() == [str(number) for number in range(1, 151)]

@@ -1,0 +1,152 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.simulation import Case, simulate, train_on_features
+from d2cnn_core.analysis.estimates import estimates
+from d2cnn_core.analysis.health import run_warnings
+from d2cnn_core.jobs.comparison import differing_settings, disagreements
+from d2cnn_core.jobs.export import confident_rows
+from d2cnn_core.jobs.likeness import Likeness
+from d2cnn_core.jobs.results import Results
+from d2cnn_core.jobs.review import audit, doubtful_first
+from d2cnn_core.methods.problem import Problem
+from d2cnn_core.presets import make_recipe
+from d2cnn_core.records import EXCLUDED, EpochRecord
+from d2cnn_core.settings import Settings
+from d2cnn_core.workspace.run_files import RunFiles
+from tests.helpers import read_csv, trained, write
+
+
+def test_decisions_win_outlive_a_new_export_and_teach(workspace, toy):
+    first = trained(workspace, toy).run
+    workspace.decisions.add(first.dataset_id, {"000.png": "mule", "001.png": None, "002.png": "zebra"})
+    workspace.decisions.add(first.dataset_id, {"003.png": "horse"}, "audit")
+    shuffled = read_csv(toy.votes).sample(frac=1, random_state=0).replace({"mule": "Mule"})
+    second = trained(workspace, toy, write("new.csv", shuffled.to_csv(index=False)))
+    rows = second.dataset.names.get_indexer(["000.png", "001.png", "002.png", "003.png"])
+    assert second.table().loc[rows, ["label", "status"]].to_numpy().tolist() == [
+        ["Mule", "reviewed"],
+        ["", "excluded"],
+        ["zebra", "reviewed"],
+        ["horse", "reviewed"],
+    ]
+    assert second.pinned.certain[rows].tolist() == [2, EXCLUDED, EXCLUDED, -1]
+    assert second.predicted[rows[0]] == 2
+    assert not np.isin(rows, doubtful_first(second)).any()
+
+
+def test_undo_takes_back_a_whole_action(workspace, toy):
+    dataset_id = trained(workspace, toy).run.dataset_id
+    workspace.decisions.add(dataset_id, {"000.png": "mule"})
+    workspace.decisions.add(dataset_id, {"000.png": "horse", "001.png": "horse"})
+    assert sorted(workspace.decisions.undo(dataset_id)) == ["000.png", "001.png"]
+    assert workspace.decisions.current(dataset_id) == {"000.png": ("mule", "review")}
+
+
+def test_an_audit_scores_the_run_and_survives_corrections(workspace, toy):
+    results = trained(workspace, toy)
+    sample = audit(results).waiting[:10]
+    assert sorted(sample) != list(range(10))
+    answers = {
+        results.dataset.names[row]: results.classes[(results.predicted[row] + (at < 2)) % 3]
+        for at, row in enumerate(sample)
+    }
+    workspace.decisions.add(results.run.dataset_id, answers, "audit")
+    workspace.decisions.add(results.run.dataset_id, dict(list(answers.items())[:1]))
+    checked, interval, waiting = audit(Results(workspace, results.run))
+    assert (checked, interval.estimate, len(waiting)) == (10, 0.8, 80)
+    assert audit(trained(workspace, toy)).checked == 9  # That run trained on the corrected one.
+
+
+def test_statuses_and_the_confidence_filter(workspace, toy, encoder):
+    votes = read_csv(toy.votes)
+    votes.loc[votes["image"] == "000.png", "label"] = "mule"
+    labels = write("v.csv", votes.drop([0, 90]).to_csv(index=False))
+    results = trained(workspace, toy, labels, backbone=encoder, image_size=28, epochs=20)
+    table = results.table().set_index("image")
+    assert table.loc["000.png", ["label", "status", "majority_label"]].tolist() == [
+        "donkey",
+        "overruled",
+        "mule",
+    ]
+    assert results.differs_from_majority[results.dataset.names.get_loc("000.png")]
+    sure = table[table["status"].isin(["given", "resolved"])]
+    assert (sure["confidence"] >= 0.9).all() and (
+        sure["candidates"].str.contains("|", regex=False) == (sure["status"] == "resolved")
+    ).all()
+    middle = float(np.median(results.confidence))
+    assert len(confident_rows(results, middle)) == 45
+
+
+def test_a_wrong_lone_candidate_surfaces(workspace, toy, encoder):
+    labels = write("lone.csv", toy.truth.read_text().replace("000.png,donkey", "000.png,mule"))
+    results = trained(workspace, toy, labels, backbone=encoder, image_size=28, epochs=20)
+    assert results.table().loc[0, ["label", "status", "runner_up"]].tolist() == [
+        "mule",
+        "uncertain",
+        "donkey",
+    ]
+    assert doubtful_first(results)[0] == 0
+
+
+def test_near_duplicates_with_other_labels_are_flagged(workspace, toy):
+    shutil.copy(toy.images / "000.png", toy.images / "003.png")
+    run = trained(workspace, toy).run
+    workspace.decisions.add(run.dataset_id, {"003.png": "mule"})
+    likeness = Likeness(Results(workspace, run))
+    assert np.flatnonzero(likeness.conflicting_duplicates()).tolist() == [0, 3]
+    rows, duplicate = likeness.neighbours(0)
+    assert rows[duplicate].tolist() == [3] and (rows % 3 == 0).all()
+    assert likeness.positions().shape == (90, 2)
+
+
+def test_comparing_runs(workspace, toy):
+    good, idle = (
+        trained(workspace, toy, toy.candidates),
+        trained(workspace, toy, toy.candidates, learning_rate=0),
+    )
+    assert differing_settings([good.run, idle.run]).index.tolist() == ["learning_rate"]
+    rows, theirs = disagreements(good, idle)
+    assert rows.tolist() == np.flatnonzero(good.label != idle.label).tolist() != []
+    assert theirs == idle.table(rows)["label"].tolist()
+
+
+def test_history_stays_small_with_many_classes(tmp_path):
+    dataset, _ = simulate(Case(images=300, classes=100), seed=0)
+    last = train_on_features(dataset, dataset.features, np.arange(300), Settings(epochs=1))
+    RunFiles(tmp_path).save_epoch(last, dataset.candidates)
+    state = RunFiles(tmp_path).epoch(1)
+    assert state.itemsize == 40
+    kept = np.zeros_like(dataset.candidates)
+    np.put_along_axis(kept, state["classes"].astype(int), True, axis=1)
+    assert kept[dataset.candidates].all() and kept[np.arange(300), last.label].all()
+
+
+def test_covering_rate_and_approximated_accuracy_use_held_out_images():
+    candidates = np.array([[1, 1, 0], [1, 0, 0], [0, 0, 1]], bool)
+    prediction = np.array([[0.6, 0.2, 0.2], [0.3, 0.7, 0], [0, 0, 1]])
+    no_votes = pd.DataFrame({"row": [0], "label": [0], "count": [np.nan]})
+    record = EpochRecord(1, {}, *[np.zeros(3)] * 6, prediction)
+    found = estimates(record, Problem(candidates, no_votes, np.full(3, -1), np.array([0, 0, -1]), 1), 0.9)
+    assert (found["covering_rate"], found["approximated_accuracy"]) == pytest.approx((0.5, 0.75 / 2))
+
+
+@pytest.mark.parametrize(
+    ("labels", "covering", "t_max", "expected"),
+    [
+        ([0, 1, 2], 0.99, 1, None),
+        ([0, 1, 1], 0.99, 1, "labelled c"),
+        ([0, 1, 2], 0.9, 100, "Lower T_max"),
+        ([0, 1, 2], 0.68, 1, "chance"),
+    ],
+)
+def test_warnings(labels, covering, t_max, expected):
+    figures = pd.DataFrame({"covering_rate": [covering], "fidelity": [0.1], "discrimination": [0.1]})
+    recipe = make_recipe(Settings(epochs=1, t_max=t_max), "small-cnn", 90, False)
+    warnings = run_warnings(
+        figures, np.tile(labels, 30), ~np.eye(3, dtype=bool)[np.arange(90) % 3], "abc", recipe
+    )
+    assert [expected in warning for warning in warnings] == ([True] if expected else [])

@@ -1,0 +1,112 @@
+"""Each part of D²CNN against a slow version written straight from the paper."""
+
+import math
+
+import pytest
+import torch
+
+from d2cnn_core import D2CNNLoss, InputError, TemporalEnsemble
+from d2cnn_core.methods import ensemble, losses
+from d2cnn_core.presets import temporal_weight
+
+CANDIDATES = torch.tensor([[1, 0, 0, 0], [0, 1, 1, 0], [1, 1, 1, 1], [1, 1, 0, 1]]).bool()
+
+
+def draw(seed):
+    return 2 * torch.randn(4, 4, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
+
+
+def softmax(row):
+    return [math.exp(value) / sum(map(math.exp, row)) for value in row]
+
+
+def slow_margin(target, inside):
+    return max(t for t, s in zip(target, inside, strict=True) if s) - max(
+        (t for t, s in zip(target, inside, strict=True) if not s), default=0
+    )
+
+
+def slow_terms(logits, inside, target):
+    p, m = softmax(logits), slow_margin(target, inside)
+    return (
+        -sum(math.log(1 - p[j]) for j in range(4) if not inside[j]),
+        -sum(p[j] * math.log(p[j]) for j in range(4)),
+        -(m**2 if m > 0 else 0) * sum(target[j] * math.log(p[j]) for j in range(4)),
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_three_terms(seed):
+    logits, target = draw(seed), draw(seed + 10).softmax(dim=1)
+    weight = ensemble.weight(ensemble.margin(target, CANDIDATES))
+    ours = torch.stack(
+        [
+            losses.fidelity(logits, CANDIDATES),
+            losses.discrimination(logits),
+            losses.temporal_ensembling(logits, target, weight),
+        ],
+        dim=1,
+    )
+    slow = [
+        slow_terms(*row) for row in zip(logits.tolist(), CANDIDATES.tolist(), target.tolist(), strict=True)
+    ]
+    torch.testing.assert_close(ours, torch.tensor(slow, dtype=torch.float64))
+
+
+def test_the_gradient_of_fidelity():
+    assert torch.autograd.gradcheck(
+        lambda logits: losses.fidelity(logits, CANDIDATES), draw(0).requires_grad_()
+    )
+
+
+def test_saturated_logits_stay_finite_and_still_teach():
+    logits = torch.tensor([[0.0, 1e4, -1e4, 0]] * 4, requires_grad=True)
+    fidelity = losses.fidelity(logits, CANDIDATES)
+    (fidelity + losses.discrimination(logits)).sum().backward()
+    assert fidelity.tolist() == pytest.approx([1e4 - math.log(2), 0, 0, 0])
+    assert logits.grad.isfinite().all() and logits.grad[0, 1] == pytest.approx(1, abs=0.01)
+
+
+def test_no_gradient_reaches_the_target_or_the_weight():
+    target, weight = draw(1).softmax(dim=1).requires_grad_(), torch.ones(4, requires_grad=True)
+    losses.temporal_ensembling(draw(0).requires_grad_(), target, weight).sum().backward()
+    assert target.grad is None and weight.grad is None
+
+
+@pytest.mark.parametrize("gamma", [0, 0.6, 0.99])
+def test_the_bias_corrected_ensemble(gamma):
+    averaged, history = TemporalEnsemble(4, 4, gamma), [draw(seed).softmax(dim=1) for seed in range(4)]
+    assert not averaged.target.any()
+    for t, prediction in enumerate(history, 1):
+        averaged.update(prediction)
+        slow = sum((1 - gamma) * gamma ** (t - s) * history[s - 1] for s in range(1, t + 1)) / (1 - gamma**t)
+        torch.testing.assert_close(averaged.target, slow.float())
+
+
+def test_the_ramp():
+    assert [temporal_weight(t, 100, 200) for t in (0, 100, 200, 300)] == pytest.approx(
+        [100 * math.exp(-5), 100 * math.exp(-1.25), 100, 100]
+    )
+    assert temporal_weight(0, 7, 0) == 7
+
+
+def test_the_whole_loss_over_two_epochs():
+    loss, rows = D2CNNLoss(CANDIDATES, alpha=0.5, t_max=10, ramp_epochs=2), torch.arange(4)
+    target = torch.zeros(4, 4)
+    for epoch, ramp in enumerate([math.exp(-5), math.exp(-1.25)]):
+        slow = [
+            slow_terms(*row)
+            for row in zip(draw(epoch).tolist(), CANDIDATES.tolist(), target.tolist(), strict=True)
+        ]
+        assert loss(draw(epoch), rows).item() == pytest.approx(
+            sum(f + 0.5 * d + 10 * ramp * t for f, d, t in slow) / 4, rel=1e-5
+        )
+        loss.end_epoch()
+        target = draw(epoch).softmax(dim=1)
+    assert CANDIDATES[rows, loss.labels].all()
+
+
+@pytest.mark.parametrize("gamma", [-0.1, 1, math.nan])
+def test_gamma_outside_its_range(gamma):
+    with pytest.raises(InputError, match="below 1"):
+        D2CNNLoss(CANDIDATES, gamma=gamma)

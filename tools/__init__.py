@@ -1,0 +1,1 @@
+"""Scripts for developers. Each module is run with python -m."""
