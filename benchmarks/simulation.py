@@ -1,10 +1,12 @@
-"""Made-up features and votes whose truth is known, for cases that no real set covers."""
+"""Made-up features and votes, for cases that no real set covers: python -m benchmarks.simulation."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.reporting import show
 from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.methods.problem import make_problem
 from d2cnn_core.models.projection import fit_projection
@@ -83,3 +85,19 @@ def majority_shares(dataset: Dataset) -> np.ndarray:
     counts[dataset.tallies["row"], dataset.tallies["label"]] = dataset.tallies["count"]
     top = counts == counts.max(axis=1, keepdims=True)
     return top / top.sum(axis=1, keepdims=True)
+
+
+def main() -> None:
+    rows = []
+    for (name, case), seed in product(CASES.items(), range(3)):
+        dataset, truth = simulate(case, seed)
+        assert dataset.features is not None
+        images = np.arange(case.images)
+        last = train_on_features(dataset, dataset.features, images, Settings(seed=seed))
+        majority = majority_shares(dataset)[images, truth].mean()
+        rows.append({"case": name, "majority": majority, "D²CNN with votes": (last.label == truth).mean()})
+    show("Label accuracy, mean of 3 seeds", pd.DataFrame(rows).groupby("case", sort=False).mean())
+
+
+if __name__ == "__main__":
+    main()

@@ -64,8 +64,12 @@ def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool)
         values = _fine_tuning(settings.preset)
     elif backbone in SCRATCH_BACKBONES:
         values = _from_scratch(settings.preset, images)
+    elif backbone == "features" and not has_votes and images <= 20_000:
+        # Ready-made features part the classes less cleanly than an encoder's, and need a closer fit.
+        values = _heads(settings.preset, images, epochs=100) | {"weight_decay": 2 / images, "t_max": 0.3}
     else:
-        values = _heads(settings.preset, images)
+        # A very large set gets enough steps from fewer passes.
+        values = _heads(settings.preset, images, epochs=30 if images <= 200_000 else 10)
     values |= {name: value for name, value in asdict(settings).items() if value is not None}
     if settings.method == "auto":
         values["method"] = "d2cnn-votes" if has_votes and settings.preset != "paper" else "d2cnn"
@@ -122,9 +126,7 @@ def _fine_tuning(preset: str) -> dict[str, Any]:
     }
 
 
-def _heads(preset: str, images: int) -> dict[str, Any]:
-    # A very large set gets enough steps from fewer passes.
-    epochs = 30 if images <= 200_000 else 10
+def _heads(preset: str, images: int, epochs: int) -> dict[str, Any]:
     return {
         "epochs": round(epochs * {"quick": 0.4, "standard": 1, "thorough": 2.5}[preset]),
         "t_max": 1.0,

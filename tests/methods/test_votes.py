@@ -12,9 +12,7 @@ from d2cnn_core.settings import Settings
 
 def solve(case, **settings):
     dataset, truth = simulate(case, seed=0)
-    last = train_on_features(
-        dataset, dataset.features, np.arange(case.images), Settings(**settings)
-    )
+    last = train_on_features(dataset, dataset.features, np.arange(case.images), Settings(**settings))
     return dataset, truth, last
 
 

@@ -26,7 +26,10 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "
 def decode_text(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
     """The text, and the name of the encoding that it was read in."""
     matches = charset_normalizer.from_bytes(
-        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        data,
+        cp_isolation=[encoding] if encoding else _ENCODINGS,
+        threshold=math.inf,
+        preemptive_behaviour=False,
     )
     # The library ranks by how much a reading looks like prose, which a list of labels is not.
     best = min(matches, key=lambda match: match.encoding != "utf_8" or "\0" in str(match), default=None)

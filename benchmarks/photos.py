@@ -1,0 +1,60 @@
+"""Importing 12-megapixel JPEGs, and the default encoder's rate: python -m benchmarks.photos."""
+
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.reporting import seconds, show
+from d2cnn_core.data import image_cache
+from d2cnn_core.data.sources import open_source
+from d2cnn_core.presets import make_recipe
+from d2cnn_core.settings import DEFAULT_ENCODER, Settings
+from d2cnn_core.training.inference import FrozenEncoder
+
+PHOTOS = 64
+
+
+def write_photos(folder: Path) -> None:
+    """Smooth shapes under sensor noise, which compress about as a camera's files do."""
+    random = np.random.default_rng(0)
+    shapes = Image.fromarray(random.integers(30, 226, (150, 200, 3), np.uint8)).resize((4000, 3000))
+    pixels = (np.asarray(shapes) + random.normal(0, 4, (3000, 4000, 3))).clip(0, 255).astype(np.uint8)
+    for number in range(PHOTOS):
+        Image.fromarray(np.roll(pixels, 37 * number, axis=1)).save(folder / f"{number}.jpg", quality=90)
+
+
+def import_figures(folder: Path, cache: image_cache.ImageCache) -> dict[str, float]:
+    source = open_source(folder)
+    plain = seconds(lambda: [Image.open(path).convert("RGB").resize((256, 192)) for path in folder.iterdir()])
+    first = seconds(lambda: list(cache.scan(source, source.images)))
+    with patch.object(image_cache, "decode", wraps=image_cache.decode) as decode:
+        second = seconds(lambda: list(cache.scan(source, source.images)))
+    return {
+        "MB per photo": (folder / "0.jpg").stat().st_size / 1e6,
+        "plain loop, photos/s": PHOTOS / plain,
+        "import, photos/s": PHOTOS / first,
+        "times faster": plain / first,
+        "second import, photos/s": PHOTOS / second,
+        "second import, photos decoded": decode.call_count,
+    }
+
+
+def encoding_rate() -> float:
+    encoder = FrozenEncoder(make_recipe(Settings(), DEFAULT_ENCODER, 10_000, has_votes=True))
+    batch = np.random.default_rng(0).integers(0, 256, (encoder.batch_size, encoder.side, encoder.side, 3), np.uint8)
+    encoder(batch)
+    return 16 * len(batch) / seconds(lambda: [encoder(batch) for _ in range(16)])
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as photos, tempfile.TemporaryDirectory() as cache:
+        write_photos(Path(photos))
+        figures = import_figures(Path(photos), image_cache.ImageCache(Path(cache)))
+    show("Reading photos", figures | {"encoding, images/s": encoding_rate()})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""Time and memory as made-up datasets grow: python -m benchmarks.scale [million]."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from scipy import sparse
+from scipy.io import savemat
+
+from benchmarks.app_speed import LAST_DRAWN, page_seconds
+from benchmarks.reporting import seconds, show
+from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.jobs import importing
+from d2cnn_core.jobs.export import export
+from d2cnn_core.jobs.results import Results
+from d2cnn_core.workspace import Workspace
+from tools.driving import chromium, new_page, serve
+from tools.toy_data import make_toy
+
+
+def _peak_gigabytes(process: subprocess.Popen[bytes]) -> float:
+    peak, watched = 0, psutil.Process(process.pid)
+    with suppress(psutil.NoSuchProcess):
+        while process.poll() is None:
+            peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.05)
+    return peak / 1e9
+
+
+@contextmanager
+def watched_app(folder: Path) -> Iterator[tuple[str, Future[float]]]:
+    with ThreadPoolExecutor(1) as watcher, serve(folder) as server:
+        yield server.address, watcher.submit(_peak_gigabytes, server.process)
+
+
+def clean(folder: Path, *arguments: object) -> dict[str, float]:
+    command = [sys.executable, "-m", "d2cnn_core", "clean", *map(str, arguments), "--out", "labels.csv"]
+    started = time.perf_counter()
+    with subprocess.Popen([*command, "--workspace", "workspace"], cwd=folder) as process:
+        peak = _peak_gigabytes(process)
+    assert process.returncode == 0
+    runs = Workspace(folder / "workspace").runs
+    epoch = runs.figures(runs.all()[0])["seconds"].iloc[-1]
+    return {"clean": time.perf_counter() - started, "epoch": epoch, "peak GB, clean": peak}
+
+
+def images(folder: Path, count: int) -> dict[str, float]:
+    toy, workspace = make_toy(folder, count, list("abcdefghij"), side=28), Workspace(folder / "workspace")
+
+    def import_all() -> None:
+        imported = importing.read([toy.votes], toy.images, ImportOptions())
+        importing.check(workspace, imported)
+        importing.store(workspace, imported)
+
+    figures = {"import": seconds(import_all)}
+    figures |= clean(folder, toy.votes, "--images", toy.images, "--backbone", "small-cnn", "--epochs", 1)
+    figures["export"] = seconds(lambda: export(Results(workspace, workspace.runs.all()[0]), folder / "out.csv"))
+    with watched_app(workspace.folder) as (address, peak), chromium() as browser:
+        page = new_page(browser)
+        page.goto(address)
+        for visit in ("first", "again"):
+            figures |= {f"open {title}, {visit}": page_seconds(page, title) for title in LAST_DRAWN}
+    return figures | {"peak GB, app": peak.result()}
+
+
+def write_vectors(path: Path, count: int = 1_000_000, classes: int = 100, width: int = 384) -> None:
+    random = np.random.default_rng(0)
+    truth = random.integers(classes, size=count)
+    data = random.standard_normal((count, width), np.float32)
+    data += random.normal(0, 0.2, (classes, width)).astype(np.float32)[truth]
+
+    def marks(labels: np.ndarray) -> sparse.csc_array:
+        return sparse.csc_array((np.ones(count), (labels, np.arange(count))))
+
+    wrong = marks(random.integers(classes, size=count)) + marks(random.integers(classes, size=count))
+    savemat(path, {"data": data, "partial_target": marks(truth) + wrong, "target": marks(truth)})
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        if sys.argv[1:] == ["million"]:
+            write_vectors(folder / "vectors.mat")
+            show("A million vectors of 100 classes, seconds", clean(folder, "vectors.mat"))
+        else:
+            table = pd.DataFrame({count: images(folder / str(count), count) for count in (10_000, 100_000)})
+            show("Seconds, by number of images", table.assign(ratio=table[100_000] / table[10_000]))
+
+
+if __name__ == "__main__":
+    main()

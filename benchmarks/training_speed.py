@@ -1,0 +1,105 @@
+"""One FM-v3 fold beside the paper's recipe written the plain way: python -m benchmarks.training_speed [FLAGS]."""
+
+import tempfile
+import time
+from itertools import islice
+from statistics import median
+
+import numpy as np
+import torch
+import typer
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+from torch.utils.flop_counter import FlopCounterMode
+from torchvision import transforms
+
+from benchmarks.reporting import seconds, show
+from d2cnn_core import D2CNNLoss
+from d2cnn_core.jobs.benchmark.folds import Split, cross_validate
+from d2cnn_core.jobs.benchmark.material import Material, Source, load_material
+from d2cnn_core.models import build_model
+from d2cnn_core.models.resnet20 import resnet20
+from d2cnn_core.presets import Recipe
+from d2cnn_core.settings import Settings
+from d2cnn_core.training.device import describe, pick_device, uses_bfloat16
+from d2cnn_core.workspace import Workspace
+
+PAPER_EPOCHS, PAPER_BATCH = 300, 100
+WARM_UP_STEPS, TIMED_STEPS = 20, 200
+
+
+class PerImage(Dataset):
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.pixels = pixels
+        self.transform = transforms.Compose(
+            [
+                transforms.RandomCrop(pixels.shape[1], padding=4),
+                transforms.RandomHorizontalFlip(),
+                transforms.ToTensor(),
+                transforms.Normalize([0.286], [0.353]),
+            ]
+        )
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        return self.transform(Image.fromarray(self.pixels[index, ..., 0])), index
+
+
+def plain_images_per_second(material: Material, device: torch.device) -> float:
+    """ResNet-20 in float32, behind a DataLoader with per-image transforms."""
+    model = resnet20(1, 10).to(device)
+    loss = D2CNNLoss(torch.from_numpy(material.dataset.candidates), t_max=100, ramp_epochs=200).to(device)
+    optimiser = torch.optim.Adam(model.parameters(), 0.001, weight_decay=1e-4)
+    ends = []
+    batches = DataLoader(PerImage(material.inputs), PAPER_BATCH, shuffle=True)
+    for images, indices in islice(batches, WARM_UP_STEPS + TIMED_STEPS):
+        optimiser.zero_grad()
+        value = loss(model(images.to(device)), indices.to(device))
+        value.backward()
+        optimiser.step()
+        value.item()
+        ends.append(time.perf_counter())
+    return TIMED_STEPS * PAPER_BATCH / (ends[-1] - ends[WARM_UP_STEPS - 1])
+
+
+def operations_per_image(recipe: Recipe, pixels: np.ndarray) -> float:
+    with FlopCounterMode(display=False) as counter:
+        build_model(recipe, pixels, 10)(torch.from_numpy(pixels[:2])).sum().backward()
+    return counter.get_total_flops() / 2
+
+
+def matrix_product_rate(device: torch.device, bfloat16: bool) -> float:
+    side = 2048 if device.type == "cpu" else 8192
+    matrix = torch.randn(side, side, device=device, dtype=torch.bfloat16 if bfloat16 else torch.float32)
+    return 2 * side**3 / median(seconds(lambda: (matrix @ matrix)[0, 0].item()) for _ in range(9))
+
+
+def main(precision: str = "auto", device: str = "auto", compile: bool = False) -> None:
+    settings, chosen = Settings(precision=precision, device=device, compile=compile), pick_device(device)
+    with tempfile.TemporaryDirectory() as folder:
+        material = load_material(Workspace(folder), Source(dataset="fm-v3"), settings)
+        # First, since the product changes the allocator's settings for the whole process.
+        plain = plain_images_per_second(material, chosen)
+        result = cross_validate(Workspace(folder), material, "d2cnn", Split(1))
+    images, recipe = len(material.rows) * 4 // 5, Recipe(**result["settings"])
+    projected, bfloat16 = PAPER_EPOCHS * images / plain, uses_bfloat16(precision, chosen)
+    rate = operations_per_image(recipe, material.inputs) * images * recipe.epochs / result["seconds"]
+    peak = matrix_product_rate(chosen, bfloat16)
+    figures = {
+        "plain loop, images/s": plain,
+        "plain loop, projected seconds": projected,
+        "product, seconds with testing": result["seconds"],
+        "product, test accuracy": result["test_accuracy"],
+        "times faster": projected / result["seconds"],
+        "product, GFLOP/s": rate / 1e9,
+        "matrix product, GFLOP/s": peak / 1e9,
+        "share": rate / peak,
+    }
+    show(f"FM-v3 on {describe(chosen)}, {'bfloat16' if bfloat16 else 'float32'}", figures)
+
+
+if __name__ == "__main__":
+    typer.run(main)

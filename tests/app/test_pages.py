@@ -1,0 +1,120 @@
+"""What needs no browser."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from d2cnn_core.jobs import background
+from tests.helpers import ROOT, new_run, trained, write
+
+
+def open_page(name):
+    def script(path):
+        import runpy
+
+        runpy.run_path(path)
+
+    app = AppTest.from_function(script, args=[str(ROOT / "pages" / f"{name}.py")], default_timeout=120).run()
+    assert not app.exception
+    return app
+
+
+def said(app):
+    assert not app.exception
+    return " ".join(element.proto.body for element in app.get("html"))
+
+
+def read_on_data_page(workspace, labels, images):
+    app = open_page("data")
+    app.text_input("images path").set_value(str(images))
+    app.text_area("label paths").set_value(f'"{labels}"').run()
+    return after_reading(workspace, app)
+
+
+def after_reading(workspace, app):
+    assert background.find(workspace, app.session_state["reading key"]).done.wait(120)
+    return app.run()
+
+
+@pytest.fixture(autouse=True)
+def no_navigation(monkeypatch):
+    """A page on its own has no other pages to link to."""
+    monkeypatch.setattr("streamlit.page_link", lambda *arguments, **flags: None)
+    monkeypatch.setattr("streamlit.switch_page", lambda page: None)
+
+
+@pytest.mark.parametrize(
+    ("table", "folder", "message"),
+    [
+        (None, "nowhere", "does not exist"),
+        ("image,label\n", None, "empty"),
+        ("image,label\n000.png,a\n", None, "two classes"),
+    ],
+)
+def test_bad_data_gets_one_message(workspace, toy, table, folder, message):
+    text = said(
+        read_on_data_page(workspace, write("bad.csv", table) if table else toy.votes, folder or toy.images)
+    )
+    assert message in text and text.count("Problem:") == 1
+
+
+def test_clean_labels_can_be_made_ambiguous(workspace, toy):
+    app = read_on_data_page(workspace, toy.truth, toy.images)
+    next(toggle for toggle in app.toggle if "synthetic" in toggle.label).set_value(True).run()
+    next(
+        button for button in after_reading(workspace, app).button if button.label == "Use this data"
+    ).click().run()
+    (version,) = workspace.datasets.latest()
+    assert (version.dataset.set_sizes == 2).all() and version.truth.tolist() == [0, 1, 2] * 30
+
+
+def test_gamma_of_one_gets_one_message(workspace, toy):
+    new_run(workspace, toy)
+    app = open_page("train")
+    next(slider for slider in app.slider if "γ" in slider.label).set_value(1.0).run()
+    assert "below 1" in said(app) and "Start" not in [button.label for button in app.button]
+
+
+def test_a_failure_appears_with_its_cause(workspace, toy):
+    assert background.start_run(workspace, new_run(workspace, toy, t_max=1e300)).done.wait(120)
+    assert "The loss stopped being finite" in said(open_page("train"))
+
+
+def test_pages_open_without_the_cache_and_the_images(workspace, toy):
+    trained(workspace, toy)
+    shutil.rmtree(workspace.cache.folder)
+    moved = toy.images.rename(toy.images.with_name("moved"))
+    for name in ("tune", "review", "export"):
+        assert "90 images" in said(open_page(name))
+    assert "no longer in the cache" in said(open_page("explore"))
+    assert "no longer at" in said(open_page("train"))
+    app = open_page("data")
+    next(field for field in app.text_input if "now" in field.label).set_value(str(moved)).run()
+    assert workspace.datasets.latest()[0].root == moved
+
+
+def test_filters(workspace, toy):
+    results = trained(workspace, toy)
+    app = open_page("explore")
+    app.selectbox("filter label").set_value("mule")
+    app.multiselect("filter pair").set_value(["horse", "mule"])
+    app.text_input("filter name").set_value("0.PNG").run()
+    expected = results.table().query(
+        "label == 'mule' and candidates.str.contains('horse') and image.str.endswith('0.png')"
+    )
+    assert (
+        any(caption.value.startswith(f"{len(expected)} image") for caption in app.caption)
+        and 0 < len(expected) < 4
+    )
+
+
+def test_the_first_screen_needs_no_torch():
+    code = (
+        "import sys; from streamlit.testing.v1 import AppTest; from d2cnn_core.jobs import background; "
+        "background.warm_up = lambda workspace: None; app = AppTest.from_string('import app; app.main()').run(timeout=60); "
+        "assert not app.exception and app.title and 'torch' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0

@@ -1,0 +1,104 @@
+"""What a release promises: its programs keep working, and its workspaces keep opening. Only ever add here."""
+
+import dataclasses
+import inspect
+import shutil
+from pathlib import Path
+
+import pytest
+import typer
+
+import d2cnn_core
+from d2cnn_core.cli import cli
+from d2cnn_core.settings import Settings
+from d2cnn_core.workspace.database import MIGRATIONS
+from tests.helpers import ROOT
+
+SIGNATURES = {
+    "clean": "labels images name truth options workspace settings",
+    "load": "run workspace",
+    "predict": "run images workspace device",
+    "Result.export": "self out format min_confidence",
+    "Result.predict": "self images device",
+    "D2CNNLoss": "candidates alpha gamma t_max ramp_epochs",
+    "D2CNNLoss.forward": "self logits indices",
+    "D2CNNLoss.end_epoch": "self",
+    "TemporalEnsemble": "images classes gamma",
+    "TemporalEnsemble.update": "self predictions",
+    "ImportOptions": "layout image_column label_columns annotator_column count_column separator sheet encoding "
+    "workflow keep_na classes rename ignore drop_annotators min_share include_unlabelled",
+    "PLKNN": "neighbours",
+    "PLKNN.fit": "self features candidates",
+    "PLKNN.predict": "self features",
+    "IPAL": "neighbours spread rounds",
+    "M3PL": "cost",
+    "SURE": "push ridge rounds landmarks",
+    "RegISL": "neighbours width discrimination rounds",
+    "MCar": "scale rounds cost",
+    "WMCarICE": "scale rounds cost",
+}
+TRAINING = (
+    "method backbone preset epochs alpha gamma t-max ramp batch-size learning-rate image-size flip overrule "
+    "fine-tune holdout resolved-at seed device precision compile"
+)
+READING = (
+    "layout image-column label-column annotator-column count-column separator sheet encoding workflow keep-na "
+    "classes rename ignore drop-annotator min-share include-unlabelled"
+)
+CLEANING = f"out images demo name truth format no-flip no-overrule {TRAINING} {READING}"
+BENCHMARKING = f"data images truth limit generator wrong chance share folds json {TRAINING}"
+FLAGS = {
+    "app": "port no-browser",
+    "check": f"images out {READING}",
+    "clean": CLEANING,
+    "tune": CLEANING,
+    "runs": "",
+    "resume": "out restart device format",
+    "export": "out format epoch min-confidence",
+    "predict": "images out device",
+    "annotators": "out",
+    "relocate": "images",
+    "benchmark": BENCHMARKING,
+    "study": f"out shares {BENCHMARKING}",
+}
+
+
+def test_the_public_names():
+    assert set(d2cnn_core.__all__) == {name.partition(".")[0] for name in SIGNATURES} | {
+        "InputError",
+        "RunError",
+    }
+    assert all(getattr(d2cnn_core, name) for name in d2cnn_core.__all__)
+    assert {field.name for field in dataclasses.fields(Settings)} >= set(TRAINING.replace("-", "_").split())
+
+
+@pytest.mark.parametrize(("name", "parameters"), SIGNATURES.items())
+def test_signatures(name, parameters):
+    owner, _, method = name.partition(".")
+    found = getattr(d2cnn_core, owner)
+    names = list(inspect.signature(getattr(found, method) if method else found).parameters)
+    assert [each for each in names if each in parameters.split()] == parameters.split()
+
+
+@pytest.mark.parametrize(("command", "flags"), FLAGS.items())
+def test_flags(command, flags):
+    found = {
+        flag
+        for option in typer.main.get_command(cli).commands[command].params
+        for flag in option.opts + option.secondary_opts
+    }
+    assert found >= {f"--{flag}" for flag in [*flags.split(), "workspace"]}
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+@pytest.mark.parametrize("run", ["pixels", "features"])
+def test_a_frozen_workspace_opens_exports_and_resumes(d2cnn, version, run):
+    frozen = ROOT / "tests" / "frozen" / f"format-{version}"
+    shutil.copytree(frozen / "workspace", "workspace")
+    d2cnn("export", run, "--out", "out.csv")
+    assert Path("out.csv").read_bytes() == (frozen / f"{run}.csv").read_bytes()
+    before = d2cnn_core.load(run).history
+    d2cnn("resume", run, "--out", "out.csv")
+    history = d2cnn_core.load(run).history
+    assert len(history) == 4 and history["accuracy"].iloc[-1] > 0.9
+    assert history.loc[1, "seconds"] == before.loc[1, "seconds"]  # It went on, and did not start again.

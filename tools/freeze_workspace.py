@@ -1,0 +1,63 @@
+"""Freeze a tiny workspace of today's format under tests/frozen. Run once per format, and never again after its release."""
+
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from scipy.io import savemat
+
+from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.jobs import importing
+from d2cnn_core.jobs.control import Halt
+from d2cnn_core.jobs.export import export
+from d2cnn_core.jobs.planning import create_run
+from d2cnn_core.jobs.results import Results
+from d2cnn_core.jobs.train import train
+from d2cnn_core.records import Progress
+from d2cnn_core.settings import Settings
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.database import MIGRATIONS
+from tools.toy_data import make_toy
+
+
+def _pause(progress: Progress) -> None:
+    if progress.stage == "Training" and progress.done > 1:
+        raise Halt("paused")
+
+
+def main() -> None:
+    folder = Path(__file__).resolve().parent.parent / "tests" / "frozen" / f"format-{len(MIGRATIONS)}"
+    folder.mkdir(parents=True)
+    workspace = Workspace(folder / "workspace")
+    with tempfile.TemporaryDirectory() as scratch:
+        toy = make_toy(Path(scratch), count=24)
+        archive = Path(shutil.make_archive(f"{scratch}/photos", "zip", toy.images))
+        truth = np.eye(3)[np.arange(24) % 3]
+        noisy = truth + np.random.default_rng(0).normal(0, 0.1, truth.shape)
+        savemat(f"{scratch}/set.mat", {"data": noisy, "partial_target": truth.T, "target": truth.T})
+        images, votes, known, features = (
+            workspace.datasets.keep_upload(path.name, path.read_bytes())
+            for path in (archive, toy.votes, toy.truth, Path(scratch, "set.mat"))
+        )
+    datasets = {
+        "pixels": (importing.read([votes], images, ImportOptions(), known), "small-cnn"),
+        "features": (importing.read([features], None, ImportOptions()), "auto"),
+    }
+    for name, (imported, backbone) in datasets.items():
+        version = importing.store(workspace, imported)
+        run = create_run(workspace, version, Settings(backbone=backbone, epochs=4, precision="float32"), name)
+        with suppress(Halt):
+            train(workspace, run, _pause)
+        first, second, third = version.dataset.names[:3]
+        workspace.decisions.add(version.dataset_id, {first: version.dataset.classes[0], second: None})
+        workspace.decisions.add(version.dataset_id, {third: version.dataset.classes[2]}, "audit")
+        export(Results(workspace, workspace.runs.get(name)), folder / f"{name}.csv")
+    shutil.rmtree(workspace.cache.folder)
+    for lock in workspace.folder.rglob("*.lock"):
+        lock.unlink()
+
+
+if __name__ == "__main__":
+    main()
