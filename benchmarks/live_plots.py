@@ -24,7 +24,9 @@ def epoch_seconds(folder: Path) -> float:
 
 def on_the_command_line(folder: Path) -> dict[str, float]:
     flags = ["--demo", "--epochs", str(EPOCHS), "--out", "labels.csv", "--workspace", "."]
-    subprocess.run([sys.executable, "-m", "d2cnn_core", "clean", *flags], check=True, cwd=folder, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "d2cnn_core", "clean", *flags], check=True, cwd=folder, capture_output=True
+    )
     return {"epoch, command line": epoch_seconds(folder)}
 
 

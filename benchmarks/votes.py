@@ -94,7 +94,12 @@ def long_tail(dataset: Dataset, features: np.ndarray, truth: np.ndarray, seed: i
         "D²CNN with votes": last.label == truth[rows],
     }
     return [
-        {"method": method, "class": rank, "images": len(members), "recall": right[np.isin(rows, members)].mean()}
+        {
+            "method": method,
+            "class": rank,
+            "images": len(members),
+            "recall": right[np.isin(rows, members)].mean(),
+        }
         for method, right in rights.items()
         for rank, members in enumerate([common, *kept], 1)
     ]
