@@ -24,9 +24,7 @@ def main() -> None:
     st.logo(str(folder / "assets" / "icon.svg"))
     st.html(folder / "assets" / "app.css")
     pages = [
-        st.Page(
-            folder / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:", default=name == "home"
-        )
+        st.Page(folder / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:", default=name == "home")
         for name, (title, icon) in PAGES.items()
     ]
     st.navigation(pages, position="top").run()

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -24,9 +25,7 @@ def epoch_seconds(folder: Path) -> float:
 
 def on_the_command_line(folder: Path) -> dict[str, float]:
     flags = ["--demo", "--epochs", str(EPOCHS), "--out", "labels.csv", "--workspace", "."]
-    subprocess.run(
-        [sys.executable, "-m", "d2cnn_core", "clean", *flags], check=True, cwd=folder, capture_output=True
-    )
+    subprocess.run([sys.executable, "-m", "d2cnn_core", "clean", *flags], check=True, cwd=folder, capture_output=True)
     return {"epoch, command line": epoch_seconds(folder)}
 
 
@@ -37,7 +36,7 @@ def in_the_app(folder: Path, browser: Browser) -> dict[str, float]:
         type_into(page, "Epochs", str(EPOCHS))
         settle(page)
         page.wait_for_timeout(READING_MS)
-        first = seconds(lambda: (press(page, "Start"), page.get_by_text("Loss terms").wait_for()))
+        first = seconds(partial(press, page, "Start")) + seconds(page.get_by_text("Loss terms").wait_for)
         runs = Workspace(folder).runs
         while runs.all()[0].state == "running":
             page.wait_for_timeout(1000)

@@ -44,9 +44,7 @@ def import_figures(folder: Path, cache: image_cache.ImageCache) -> dict[str, flo
 
 def encoding_rate() -> float:
     encoder = FrozenEncoder(make_recipe(Settings(), DEFAULT_ENCODER, 10_000, has_votes=True))
-    batch = np.random.default_rng(0).integers(
-        0, 256, (encoder.batch_size, encoder.side, encoder.side, 3), np.uint8
-    )
+    batch = np.random.default_rng(0).integers(0, 256, (encoder.batch_size, encoder.side, encoder.side, 3), np.uint8)
     encoder(batch)
     return 16 * len(batch) / seconds(lambda: [encoder(batch) for _ in range(16)])
 

@@ -62,9 +62,7 @@ def images(folder: Path, count: int) -> dict[str, float]:
 
     figures = {"import": seconds(import_all)}
     figures |= clean(folder, toy.votes, "--images", toy.images, "--backbone", "small-cnn", "--epochs", 1)
-    figures["export"] = seconds(
-        lambda: export(Results(workspace, workspace.runs.all()[0]), folder / "out.csv")
-    )
+    figures["export"] = seconds(lambda: export(Results(workspace, workspace.runs.all()[0]), folder / "out.csv"))
     with watched_app(workspace.folder) as (address, peak), chromium() as browser:
         page = new_page(browser)
         page.goto(address)

@@ -47,9 +47,7 @@ CASES = {
 
 def simulate(case: Case, seed: int) -> tuple[Dataset, np.ndarray]:
     random = np.random.default_rng(seed)
-    truth = np.where(
-        random.random(case.images) < case.blank_share, 0, random.integers(case.classes, size=case.images)
-    )
+    truth = np.where(random.random(case.images) < case.blank_share, 0, random.integers(case.classes, size=case.images))
     centres = random.normal(size=(case.classes, 64))
     centres *= case.signal / np.linalg.norm(centres, axis=1, keepdims=True)
     features = (centres[truth] + random.normal(size=(case.images, 64))).astype(np.float32)
@@ -69,9 +67,7 @@ def simulate(case: Case, seed: int) -> tuple[Dataset, np.ndarray]:
     ), truth
 
 
-def train_on_features(
-    dataset: Dataset, features: np.ndarray, rows: np.ndarray, settings: Settings
-) -> EpochRecord:
+def train_on_features(dataset: Dataset, features: np.ndarray, rows: np.ndarray, settings: Settings) -> EpochRecord:
     """The last epoch of a run on these rows. `features` has one vector for each of them."""
     recipe = make_recipe(settings, "features", len(rows), dataset.has_votes)
     *_, last = Trainer(fit_projection(features)(features), make_problem(dataset, rows, recipe), recipe).run()

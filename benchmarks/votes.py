@@ -89,17 +89,9 @@ def long_tail(dataset: Dataset, features: np.ndarray, truth: np.ndarray, seed: i
     kept = [random.permutation(rows)[:size] for rows, size in zip(rare, sizes, strict=True)]
     rows = np.sort(np.concatenate([common, *kept]))
     last = train_on_features(dataset, features[rows], rows, Settings(seed=seed))
-    rights = {
-        "majority": majority_shares(dataset)[rows, truth[rows]],
-        "D²CNN with votes": last.label == truth[rows],
-    }
+    rights = {"majority": majority_shares(dataset)[rows, truth[rows]], "D²CNN with votes": last.label == truth[rows]}
     return [
-        {
-            "method": method,
-            "class": rank,
-            "images": len(members),
-            "recall": right[np.isin(rows, members)].mean(),
-        }
+        {"method": method, "class": rank, "images": len(members), "recall": right[np.isin(rows, members)].mean()}
         for method, right in rights.items()
         for rank, members in enumerate([common, *kept], 1)
     ]

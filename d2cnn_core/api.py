@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 
 PathLike = str | os.PathLike[str]
-LabelsLike = PathLike | pd.DataFrame
+LabelsLike: TypeAlias = PathLike | pd.DataFrame
 
 
 class Result:
@@ -77,9 +77,7 @@ def clean(
         None if truth is None else _as_labels(truth),
     )
     store = Workspace(workspace)
-    return Result(
-        Results(store, train(store, create_run(store, importing.store(store, imported), chosen, name)))
-    )
+    return Result(Results(store, train(store, create_run(store, importing.store(store, imported), chosen, name))))
 
 
 def load(run: str, *, workspace: PathLike | None = None) -> Result:

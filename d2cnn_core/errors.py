@@ -12,9 +12,7 @@ class RunError(RuntimeError):
     """Training could not go on. The message names the setting to change."""
 
 
-_DISK_FULL = (
-    "The disk is full. Free some space (the workspace's cache folder is safe to delete), then try again."
-)
+_DISK_FULL = "The disk is full. Free some space (the workspace's cache folder is safe to delete), then try again."
 _READ_ONLY = "Make it writable, or choose another place (--workspace, --out)."
 
 
@@ -33,9 +31,7 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, sqlite3.Error):
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            return (
-                f"The workspace could not be written ({error}). Is its drive still there? If so: {_DISK_FULL}"
-            )
+            return f"The workspace could not be written ({error}). Is its drive still there? If so: {_DISK_FULL}"
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
             return f"The workspace is read-only. {_READ_ONLY}"
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):

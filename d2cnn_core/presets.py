@@ -82,7 +82,9 @@ def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool)
 def settings_of(recipe: Recipe) -> Settings:
     """The settings that give this recipe again."""
     values = {field.name: getattr(recipe, field.name) for field in fields(Settings)}
-    return Settings(**values | ({"backbone": "auto"} if recipe.backbone == "features" else {}))
+    if recipe.backbone == "features":
+        values["backbone"] = "auto"
+    return Settings(**values)
 
 
 def _paper(backbone: str) -> dict[str, Any]:

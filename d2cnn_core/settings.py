@@ -61,13 +61,9 @@ class Settings:
         _within("The image size (--image-size)", self.image_size, 16, up_to=512, whole=True)
         _within("The seed (--seed)", self.seed, 0, below=2**32, whole=True)
         if not self.backbone.strip():
-            raise InputError(
-                "The backbone is empty. Use auto, small-cnn, resnet20, or an encoder's name or folder."
-            )
+            raise InputError("The backbone is empty. Use auto, small-cnn, resnet20, or an encoder's name or folder.")
         if self.fine_tune and self.backbone in SCRATCH_BACKBONES:
-            raise InputError(
-                f"--fine-tune needs a pretrained encoder, and {self.backbone} trains from scratch."
-            )
+            raise InputError(f"--fine-tune needs a pretrained encoder, and {self.backbone} trains from scratch.")
 
 
 def _one_of(name: str, value: str, choices: tuple[str, ...]) -> None:
@@ -87,6 +83,4 @@ def _within(
     if value is None or (least <= value <= up_to and value < below and (isinstance(value, int) or not whole)):
         return
     upper = f" and below {below}" if below < math.inf else f" and at most {up_to}" if up_to < math.inf else ""
-    raise InputError(
-        f"{name} must be {'a whole number, ' if whole else ''}at least {least}{upper}, not {value}."
-    )
+    raise InputError(f"{name} must be {'a whole number, ' if whole else ''}at least {least}{upper}, not {value}.")

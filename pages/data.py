@@ -63,18 +63,14 @@ def sources_form() -> tuple[list[Path], Path | None]:
         if archive := st.file_uploader("Upload a ZIP of images", type="zip"):
             images = kept(archive)
         if (
-            st.toggle(
-                "The folders' names are the labels", help="For images sorted into one folder per class."
-            )
+            st.toggle("The folders' names are the labels", help="For images sorted into one folder per class.")
             and images
         ):
             labels.append(images)
     return [*labels, *filter(None, map(typed_path, typed.splitlines()))], images
 
 
-def reading_job(
-    labels: list[Path], images: Path | None, options: ImportOptions, ambiguity: Ambiguity | None
-) -> Job:
+def reading_job(labels: list[Path], images: Path | None, options: ImportOptions, ambiguity: Ambiguity | None) -> Job:
     """Read in the background, and again whenever a choice or a file changes."""
     stamps = [path.stat().st_mtime_ns for path in (*labels, images) if path and path.exists()]
     request = repr((labels, images, options, ambiguity, stamps))
@@ -99,9 +95,7 @@ def show_preview(preview: Preview) -> None:
     if not preview.problem:
         with st.container(horizontal=True, vertical_alignment="center"):
             notice(f"Ready: {preview.report.summary}.", "success")
-            if st.button(
-                "Use this data", type="primary", icon=":material/arrow_forward:", icon_position="right"
-            ):
+            if st.button("Use this data", type="primary", icon=":material/arrow_forward:", icon_position="right"):
                 use_version(importing.store(workspace, preview.imported))
                 st.switch_page("pages/train.py")
     import_report(workspace, preview.imported, preview.report)
@@ -141,7 +135,8 @@ if not labels:
         )
         st.code("image,candidates\na.jpg,horse|donkey\nb.jpg,mule", language=None)
         st.caption(
-            "Also read: one vote per row, a column per annotator or per class, captions, and exports from Label Studio, Mechanical Turk, Zooniverse and CVAT."
+            "Also read: one vote per row, a column per annotator or per class, captions, and exports from Label "
+            "Studio, Mechanical Turk, Zooniverse and CVAT."
         )
         earlier_datasets()
     st.stop()

@@ -72,7 +72,8 @@ def map_panel(results: Results) -> None:
             st.markdown(
                 "**Map**",
                 width="content",
-                help="Similar images lie close together. Drag a box to see those images. A large set is drawn as a sample, and each dot then stands for the images nearest to it.",
+                help="Similar images lie close together. Drag a box to see those images. "
+                "A large set is drawn as a sample, and each dot then stands for the images nearest to it.",
             )
             colour_by = st.segmented_control(
                 "Colour by",
@@ -89,11 +90,7 @@ def map_panel(results: Results) -> None:
     if job and job.is_active:
         follow(job)
         return
-    notice(
-        job.error
-        if job and job.error
-        else "The map needs the images' features, which are no longer in the cache."
-    )
+    notice(job.error if job and job.error else "The map needs the images' features, which are no longer in the cache.")
     st.button("Rebuild them", on_click=background.rebuild_inputs, args=[results.workspace, results.run])
 
 
@@ -122,7 +119,8 @@ def images_tab(results: Results) -> None:
 def quality_tab(results: Results) -> None:
     bullets(findings(results))
     st.caption(
-        "The covering rate is how often the picture alone predicts one of the candidates. The approximated accuracy also counts how firmly. Neither sees a mistake among the candidates; an audit on the Review page does."
+        "The covering rate is how often the picture alone predicts one of the candidates. The approximated accuracy "
+        "also counts how firmly. Neither sees a mistake among the candidates; an audit on the Review page does."
     )
     if (table := results.annotators()).empty:
         return

@@ -20,13 +20,10 @@ PREVIEW_ROWS = 100
 
 
 def status_table(results: Results) -> None:
-    counts = [
-        (name, count, STATUS_MEANINGS[name]) for name, count in results.status_counts().items() if count
-    ]
+    counts = [(name, count, STATUS_MEANINGS[name]) for name, count in results.status_counts().items() if count]
     st.table(
         pd.DataFrame(
-            [(name, f"{count:,}", meaning) for name, count, meaning in counts],
-            columns=["Status", "Images", "Meaning"],
+            [(name, f"{count:,}", meaning) for name, count, meaning in counts], columns=["Status", "Images", "Meaning"]
         ),
         hide_index=True,
         border="horizontal",
@@ -57,9 +54,7 @@ def class_folders(results: Results, min_confidence: float) -> None:
             "Or copy the images into one folder per class", placeholder="A new folder, such as ~/sorted"
         ).strip()
         if st.button("Copy", disabled=not folder):
-            background.submit(
-                results.workspace, key, partial(export, results, Path(folder), "folders", min_confidence)
-            )
+            background.submit(results.workspace, key, partial(export, results, Path(folder), "folders", min_confidence))
     if (job := background.find(results.workspace, key)) is None:
         return
     if job.is_active:
@@ -71,8 +66,7 @@ def class_folders(results: Results, min_confidence: float) -> None:
 results = results_page("Export", "One label for each image.")
 if results.run.state != "finished":
     notice(
-        f"This run is at epoch {results.epoch} of {results.run.recipe.epochs}, so its labels are not final.",
-        "warning",
+        f"This run is at epoch {results.epoch} of {results.run.recipe.epochs}, so its labels are not final.", "warning"
     )
 for warning in results.warnings():
     notice(warning, "warning")

@@ -29,7 +29,8 @@ with middle:
     with demo:
         st.subheader("See it work", anchor=False)
         st.markdown(
-            "6,000 Fashion-MNIST photos, each with its true label hidden among three synthetic wrong ones. About a minute, with no network."
+            "6,000 Fashion-MNIST photos, each with its true label hidden among three synthetic wrong ones. "
+            "About a minute, with no network."
         )
         if st.button("Try the demo", type="primary", icon=":material/play_arrow:"):
             use_version(importing.store_demo(workspace))
@@ -37,16 +38,15 @@ with middle:
     with own:
         st.subheader("Clean your own labels", anchor=False)
         st.markdown(
-            "A folder or ZIP of images, with a spreadsheet or an export from Label Studio, Zooniverse, Mechanical Turk or CVAT. Nothing leaves this computer."
+            "A folder or ZIP of images, with a spreadsheet or an export from Label Studio, Zooniverse, Mechanical "
+            "Turk or CVAT. Nothing leaves this computer."
         )
         if st.button("Use my data", icon=":material/folder_open:"):
             st.switch_page("pages/data.py")
     if version := current_version(workspace):
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             caption(f"Last used: {version.name}, with {version.summary}.")
-            st.page_link(
-                "pages/train.py", label="Carry on", icon=":material/arrow_forward:", icon_position="right"
-            )
+            st.page_link("pages/train.py", label="Carry on", icon=":material/arrow_forward:", icon_position="right")
     steps = {
         "1. Train": "Watch each image's candidates resolve, epoch by epoch.",
         "2. Explore and tune": "See what it is unsure of, and try other settings.",

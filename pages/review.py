@@ -19,7 +19,8 @@ def one_by_one() -> None:
     results = Results(workspace, run)
     left = int(results.has_status("uncertain", "overruled").sum())
     st.markdown(
-        f"**{results.decided.sum():,}** decided · **{left:,}** uncertain or overruled left · about **{results.expected_wrong:,.0f}** labels likely still wrong"
+        f"**{results.decided.sum():,}** decided · **{left:,}** uncertain or overruled left · about "
+        f"**{results.expected_wrong:,.0f}** labels likely still wrong"
     )
     review_queue(results, doubtful_first(results), "review")
 
@@ -40,9 +41,12 @@ def by_class(results: Results) -> None:
             on_click=workspace.decisions.add,
             args=[run.dataset_id, dict.fromkeys(page, label)],
         )
-        st.button("Undo", icon=":material/undo:", on_click=workspace.decisions.undo, args=[run.dataset_id])
+        if st.button("Undo", icon=":material/undo:"):
+            workspace.decisions.undo(run.dataset_id)
+            st.rerun()
     st.caption(
-        f"{len(waiting):,} left in this class, the most doubtful first. Click any that do not belong and correct them, then accept the page."
+        f"{len(waiting):,} left in this class, the most doubtful first. "
+        "Click any that do not belong and correct them, then accept the page."
     )
     gallery(result_cards(results, waiting[:GRID_SIZE], most=1), "class grid")
 
@@ -53,11 +57,13 @@ def random_sample() -> None:
     checked, interval, waiting = audit(results)
     if interval:
         notice(
-            f"From {checked:,} checked: {interval.estimate:.1%} of the unreviewed labels are right (95% interval {interval.low:.1%} to {interval.high:.1%})."
+            f"From {checked:,} checked: {interval.estimate:.1%} of the unreviewed labels are right (95% interval "
+            f"{interval.low:.1%} to {interval.high:.1%})."
         )
     else:
         notice(
-            "Label a random sample without seeing the run's answer. A hundred images give its accuracy to within about six points. These answers never train a run."
+            "Label a random sample without seeing the run's answer. "
+            "A hundred images give its accuracy to within about six points. These answers never train a run."
         )
     review_queue(results, waiting, "audit")
 

@@ -70,22 +70,16 @@ def controls(workspace: Workspace, run: Run, live: bool) -> None:
         elif run.state == "finished":
             next_step("explore", "Explore the result")
         elif not live:
-            st.button(
-                "Resume", icon=":material/resume:", on_click=background.start_run, args=[workspace, run]
-            )
+            st.button("Resume", icon=":material/resume:", on_click=background.start_run, args=[workspace, run])
             if run.state == "failed":
                 st.button("Start again", on_click=background.start_run, args=[workspace, run, True])
 
 
 def preview(workspace: Workspace, version: Version, started: bool) -> None:
     dataset = version.dataset
-    rows = dataset.usable_rows[
-        (-dataset.set_sizes[dataset.usable_rows].clip(max=2)).argsort(kind="stable")[:12]
-    ]
+    rows = dataset.usable_rows[(-dataset.set_sizes[dataset.usable_rows].clip(max=2)).argsort(kind="stable")[:12]]
     if not started:
-        notice(
-            "Press Start, and watch each image settle on one of its candidates. The settings are fine as they are."
-        )
+        notice("Press Start, and watch each image settle on one of its candidates. The settings are fine as they are.")
     pictures = thumbnail_addresses(workspace, version, rows)
     gallery(
         [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)],

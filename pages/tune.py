@@ -33,9 +33,7 @@ def by_hand(results: Results) -> None:
     form, view = st.columns([1, 3], gap="medium")
     with form:
         values: dict[str, Any] = {name: method_slider(name, run.recipe, "tune") for name in TITLES}
-        if st.button(
-            "Run with these", type="primary", icon=":material/play_arrow:", width="stretch", disabled=live
-        ):
+        if st.button("Run with these", type="primary", icon=":material/play_arrow:", width="stretch", disabled=live):
             started = create_run(workspace, results.version, replace(settings_of(run.recipe), **values))
             background.start_run(workspace, started)
             use_run(started)
@@ -79,9 +77,7 @@ def compare(results: Results, others: list[Run]) -> None:
     rows, theirs = disagreements(results, Results(workspace, others[0]))
     caption(f"Where {run.name} and {others[0].name} disagree:")
     page = page_of(rows, f"disagreements {run.id} {others[0].id}", 12)
-    gallery(
-        result_cards(results, rows[page], [f"Other run: {label}" for label in theirs[page]]), "disagreements"
-    )
+    gallery(result_cards(results, rows[page], [f"Other run: {label}" for label in theirs[page]]), "disagreements")
 
 
 def manage() -> None:

@@ -59,9 +59,7 @@ def read_csv(path):
 
 
 def new_run(workspace, toy, labels=None, **settings):
-    version = importing.store(
-        workspace, importing.read([labels or toy.votes], toy.images, ImportOptions(), toy.truth)
-    )
+    version = importing.store(workspace, importing.read([labels or toy.votes], toy.images, ImportOptions(), toy.truth))
     return create_run(
         workspace, version, Settings(**{"backbone": "small-cnn", "epochs": 4, "device": "cpu"} | settings)
     )

@@ -64,10 +64,7 @@ FLAGS = {
 
 
 def test_the_public_names():
-    assert set(d2cnn_core.__all__) == {name.partition(".")[0] for name in SIGNATURES} | {
-        "InputError",
-        "RunError",
-    }
+    assert set(d2cnn_core.__all__) == {name.partition(".")[0] for name in SIGNATURES} | {"InputError", "RunError"}
     assert all(getattr(d2cnn_core, name) for name in d2cnn_core.__all__)
     assert {field.name for field in dataclasses.fields(Settings)} >= set(TRAINING.replace("-", "_").split())
 

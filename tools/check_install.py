@@ -22,9 +22,7 @@ def main(source: str) -> None:
         venv.create(folder / "environment", with_pip=True)
         scripts = folder / "environment" / ("Scripts" if sys.platform == "win32" else "bin")
         package = next(folder.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
-        subprocess.run(
-            [scripts / "python", "-m", "pip", "install", "--quiet", "--no-compile", package], check=True
-        )
+        subprocess.run([scripts / "python", "-m", "pip", "install", "--quiet", "--no-compile", package], check=True)
 
         clean = ["clean", "--demo", "--epochs", "2", "--out", "labels.csv", "--workspace", "workspace"]
         subprocess.run([scripts / "d2cnn", *clean], check=True, cwd=folder)

@@ -37,17 +37,7 @@ def find_chromium() -> str | None:
 def serve(workspace: Path, python: str = sys.executable, folder: Path | None = None) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [
-        python,
-        "-m",
-        "d2cnn_core",
-        "app",
-        "--port",
-        str(port),
-        "--no-browser",
-        "--workspace",
-        str(workspace),
-    ]
+    command = [python, "-m", "d2cnn_core", "app", "--port", str(port), "--no-browser", "--workspace", str(workspace)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder) as process:
         try:
             _wait_for_port(port, process)
@@ -78,9 +68,7 @@ def chromium() -> Iterator[Browser]:
 
 
 def new_page(browser: Browser, width: int = 1280, height: int = 900, dark: bool = False) -> Page:
-    page = browser.new_page(
-        viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light"
-    )
+    page = browser.new_page(viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light")
     page.set_default_timeout(PATIENCE_MS)
     return page
 

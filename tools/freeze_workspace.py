@@ -1,4 +1,4 @@
-"""Freeze a tiny workspace of today's format under tests/frozen. Run once per format, and never again after its release."""
+"""Freeze a tiny workspace of the current format under tests/frozen. Never run it again for a released format."""
 
 import shutil
 import tempfile

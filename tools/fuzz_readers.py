@@ -1,4 +1,4 @@
-"""Feed each reader damaged files, and report anything but an InputError: python -m tools.fuzz_readers [SECONDS EACH]."""
+"""Feed each reader damaged files, and report all but InputErrors: python -m tools.fuzz_readers [SECONDS EACH]."""
 
 import io
 import json
@@ -71,9 +71,7 @@ def _damage_bytes(data: bytes, chance: random.Random) -> bytes:
     for _ in range(chance.randint(1, 4)):
         start = chance.randrange(len(data) + 1)
         copied = data[(origin := chance.randrange(len(data) + 1)) : origin + chance.randint(1, 30)]
-        piece = chance.choice(
-            [b"", chance.choice(_PIECES), chance.choice(_PIECES), copied, chance.randbytes(1)]
-        )
+        piece = chance.choice([b"", chance.choice(_PIECES), chance.choice(_PIECES), copied, chance.randbytes(1)])
         data = data[:start] + piece + data[start + chance.choice([0, len(piece), 1, 10]) :]
     return data
 
@@ -94,9 +92,7 @@ def _damage(name: str, data: bytes, chance: random.Random) -> bytes:
         table = pd.read_csv(io.BytesIO(data), dtype=str, keep_default_na=False)
         return (
             table.map(
-                lambda cell: (
-                    json.dumps(_damage_json(json.loads(cell), chance)) if cell[:1] in ("[", "{") else cell
-                )
+                lambda cell: json.dumps(_damage_json(json.loads(cell), chance)) if cell[:1] in ("[", "{") else cell
             )
             .to_csv(index=False)
             .encode()

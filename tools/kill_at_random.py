@@ -65,9 +65,7 @@ def _whole_job(folder: Path, toy: Toy, tell: Connection) -> None:
     tell.send(("end", "export"))
 
 
-def _run_child(
-    folder: Path, toy: Toy, phase: str = "", delay: float = 0
-) -> tuple[list[str], dict[str, float]]:
+def _run_child(folder: Path, toy: Toy, phase: str = "", delay: float = 0) -> tuple[list[str], dict[str, float]]:
     """The acknowledged decisions, and how long each phase took."""
     # A fork server imports torch once for all the children.
     context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
@@ -76,7 +74,8 @@ def _run_child(
     child = context.Process(target=_whole_job, args=(folder, toy, tell))
     child.start()
     tell.close()
-    decided, started, durations = [], {}, {}
+    decided, durations = [], {}
+    started: dict[str, float] = {}
     while True:
         try:
             event, subject = listen.recv()
@@ -103,14 +102,10 @@ def _check(folder: Path, toy: Toy, decided: list[str], unbroken: Results) -> str
         assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
     found = workspace.runs.all()
     run = found[0] if found else _begin(workspace, toy)
-    assert run.state in ("waiting", "interrupted", "finished") and (
-        run.state != "waiting" or not run.epochs_done
-    )
+    assert run.state in ("waiting", "interrupted", "finished") and (run.state != "waiting" or not run.epochs_done)
     assert set(decided) <= set(workspace.decisions.current(run.dataset_id))
     assert np.array_equal(Results(workspace, train(workspace, run)).state, unbroken.state)
-    assert not (folder / "out.csv").exists() or (folder / "out.csv").read_bytes() == export_bytes(
-        unbroken, "csv"
-    )
+    assert not (folder / "out.csv").exists() or (folder / "out.csv").read_bytes() == export_bytes(unbroken, "csv")
     return run.state if found else "not created"
 
 

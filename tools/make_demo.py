@@ -25,9 +25,7 @@ def main() -> None:
             Image.fromarray(picture[..., 0]).save(buffer, "PNG", optimize=True)
             archive.writestr(zipfile.ZipInfo(name), buffer.getvalue())
     classes = np.array(FASHION_CLASSES)
-    sets = [
-        "|".join(classes[row]) for row in make_candidates(truth, len(classes), Ambiguity(wrong=3), seed=0)
-    ]
+    sets = ["|".join(classes[row]) for row in make_candidates(truth, len(classes), Ambiguity(wrong=3), seed=0)]
     pd.DataFrame({"image": names, "candidates": sets}).to_csv(DEMO_FOLDER / "candidates.csv", index=False)
     pd.DataFrame({"image": names, "label": classes[truth]}).to_csv(DEMO_FOLDER / "truth.csv", index=False)
 

@@ -1,6 +1,7 @@
 """Plain warnings about a run that went wrong, each with the setting to change."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -21,14 +22,10 @@ def run_warnings(
     expected = np.einsum("i,ij->j", (informative / sizes).astype(np.float32), candidates)
     vanished = (expected >= 5) & (np.bincount(label, minlength=len(classes)) < 0.05 * expected)
     if vanished.any():
+        overrules = recipe.overrule and recipe.method == "d2cnn-votes"
         warnings.append(
-            f"Hardly any image is labelled {examples(classes[at] for at in np.flatnonzero(vanished))}, though it is often a "
-            "candidate. If the class does occur, lower α or T_max"
-            + (
-                ", or forbid overruling (--no-overrule)."
-                if recipe.overrule and recipe.method == "d2cnn-votes"
-                else "."
-            )
+            f"Hardly any image is labelled {examples(compress(classes, vanished))}, though it is often a candidate. "
+            f"If the class does occur, lower α or T_max{', or forbid overruling (--no-overrule)' * overrules}."
         )
     covering, chance = figures["covering_rate"].iloc[-1], sizes.mean() / len(classes)
     if _locked_in(figures, recipe):

@@ -13,18 +13,12 @@ def sketch(inputs: np.ndarray) -> np.ndarray:
     step = max(1, inputs.shape[1] // 14) if inputs.ndim == 4 else 1
 
     def flat(chunk: np.ndarray) -> np.ndarray:
-        return (
-            (chunk[:, ::step, ::step] if chunk.ndim == 4 else chunk)
-            .reshape(len(chunk), -1)
-            .astype(np.float32)
-        )
+        return (chunk[:, ::step, ::step] if chunk.ndim == 4 else chunk).reshape(len(chunk), -1).astype(np.float32)
 
     sample = flat(inputs[:: max(1, len(inputs) // 3000)])
     mean = sample.mean(axis=0)
     directions = np.linalg.eigh((sample - mean).T @ (sample - mean)).eigenvectors[:, ::-1][:, :_SKETCH].copy()
-    chunks = (
-        (flat(inputs[start : start + _CHUNK]) - mean) @ directions for start in range(0, len(inputs), _CHUNK)
-    )
+    chunks = ((flat(inputs[start : start + _CHUNK]) - mean) @ directions for start in range(0, len(inputs), _CHUNK))
     return np.concatenate([chunk / (np.linalg.norm(chunk, axis=1, keepdims=True) + 1e-9) for chunk in chunks])
 
 
@@ -36,9 +30,7 @@ def map_positions(vectors: np.ndarray) -> np.ndarray:
     if len(vectors) < 10 or vectors.shape[1] < 2 or not vectors.any():
         return random.normal(size=(len(vectors), 2)).astype(np.float32)
     chosen = random.permutation(len(vectors))[:_LANDMARKS]
-    layout = TSNE(perplexity=min(30, len(chosen) / 4), max_iter=400, random_state=0).fit_transform(
-        vectors[chosen]
-    )
+    layout = TSNE(perplexity=min(30, len(chosen) / 4), max_iter=400, random_state=0).fit_transform(vectors[chosen])
     positions = np.empty((len(vectors), 2), np.float32)
     for start in range(0, len(vectors), _CHUNK):
         similarity = vectors[start : start + _CHUNK] @ vectors[chosen].T
@@ -67,9 +59,7 @@ def near_duplicates(vectors: np.ndarray) -> np.ndarray:
     random = np.random.default_rng(0)
     pairs = [np.empty((0, 2), np.int64)]
     for _ in range(12):
-        code = (vectors @ random.normal(size=(vectors.shape[1], 32)).astype(np.float32) > 0) @ (
-            1 << np.arange(32)
-        )
+        code = (vectors @ random.normal(size=(vectors.shape[1], 32)).astype(np.float32) > 0) @ (1 << np.arange(32))
         order = np.argsort(code)
         ordered = vectors[order]
         for gap in range(1, min(4, len(order))):

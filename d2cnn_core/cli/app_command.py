@@ -9,9 +9,7 @@ from typer import Option
 
 from d2cnn_core.cli.flags import WorkspaceFlag
 
-PortFlag = Annotated[
-    int | None, Option(min=1, max=65535, help="The app's port. Else the first free one from 8501.")
-]
+PortFlag = Annotated[int | None, Option(min=1, max=65535, help="The app's port. Else the first free one from 8501.")]
 NoBrowserFlag = Annotated[bool, Option("--no-browser", help="Do not open a browser.")]
 
 

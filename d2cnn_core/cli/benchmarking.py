@@ -15,9 +15,7 @@ from d2cnn_core.settings import Settings
 if TYPE_CHECKING:
     from d2cnn_core.jobs.benchmark.material import Source
 
-MethodsFlag = Annotated[
-    list[str] | None, Option(help="A deep or shallow method, supervised, or all. Repeatable.")
-]
+MethodsFlag = Annotated[list[str] | None, Option(help="A deep or shallow method, supervised, or all. Repeatable.")]
 FoldsFlag = Annotated[int, Option(help="Folds of cross-validation. 1 runs only the first of five.")]
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
@@ -107,14 +105,7 @@ def study(
     methods = expand_methods(method or ["d2cnn", "dcnn"])
     with progress_report() as report:
         table = run_study(
-            Workspace(workspace),
-            name,
-            source,
-            settings,
-            Split(folds),
-            methods,
-            numbers(shares, "--shares"),
-            report,
+            Workspace(workspace), name, source, settings, Split(folds), methods, numbers(shares, "--shares"), report
         )
     with atomic_write(out) as file:
         file.write(study_plot(table).encode())

@@ -143,10 +143,7 @@ def tune(
         raise InputError(f'There is already a run called "{name}". Choose another name.')
     sweep = create_sweep(store, version, settings, grid)
     say("\n".join([*remarks, f"{sweep}: trying {len(grid.points())} settings."]))
-    with (
-        hint_on_interrupt("The sweep is saved. Continue it on the app's Tune page."),
-        progress_report() as report,
-    ):
+    with hint_on_interrupt("The sweep is saved. Continue it on the app's Tune page."), progress_report() as report:
         run_sweep(store, sweep, report)
     ranked = ranking(store, sweep)
     if ranked.empty:
@@ -156,5 +153,5 @@ def tune(
     store.runs.adopt(chosen)
     if name:
         store.runs.rename(chosen, name)
-    say(f"Chose {chosen.name}, which agrees best with the labels that it did not train on.")
+    say(f"Chose {name or chosen.name}, which agrees best with the labels that it did not train on.")
     finish(store, store.runs.get(chosen.id), out, format)

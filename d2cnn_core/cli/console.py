@@ -61,10 +61,7 @@ def progress_report() -> Iterator["Report"]:
             if leads and time.monotonic() - last_shown > (0.25 if on_terminal else 5):
                 last_shown = time.monotonic()
                 bar.update(
-                    task,
-                    description=describe_progress(pace),
-                    completed=progress.done,
-                    total=progress.total or None,
+                    task, description=describe_progress(pace), completed=progress.done, total=progress.total or None
                 )
                 if not on_terminal:
                     say(describe_progress(pace))

@@ -12,19 +12,13 @@ from d2cnn_core.data.options import LAYOUTS, ImportOptions, parse_renames
 from d2cnn_core.errors import InputError
 from d2cnn_core.settings import METHOD_TITLES, PRESETS, Settings
 
-WorkspaceFlag = Annotated[
-    Path | None, Option(help="Where runs are kept. Else D2CNN_WORKSPACE, else ~/.d2cnn.")
-]
-LabelsArgument = Annotated[
-    list[Path] | None, Argument(metavar="LABELS...", help="Label files, or class folders.")
-]
+WorkspaceFlag = Annotated[Path | None, Option(help="Where runs are kept. Else D2CNN_WORKSPACE, else ~/.d2cnn.")]
+LabelsArgument = Annotated[list[Path] | None, Argument(metavar="LABELS...", help="Label files, or class folders.")]
 RunArgument = Annotated[str, Argument(metavar="RUN", help="A name from d2cnn runs.")]
 ImagesFlag = Annotated[Path | None, Option(help="A folder or a ZIP.")]
 OutFlag = Annotated[Path, Option(help="Where to write: .csv, .tsv, .parquet, .json (Label Studio) or .html.")]
 OptionalOutFlag = Annotated[Path | None, Option(help="Also write the table here: .csv, .tsv or .parquet.")]
-FormatFlag = Annotated[
-    str | None, Option(help="csv, tsv, parquet, label-studio, html or folders. Else from --out.")
-]
+FormatFlag = Annotated[str | None, Option(help="csv, tsv, parquet, label-studio, html or folders. Else from --out.")]
 TruthFlag = Annotated[Path | None, Option(help="A table of true labels, used only for scoring.")]
 DeviceFlag = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 DemoFlag = Annotated[bool, Option("--demo", help="Use the built-in demo instead of LABELS and --images.")]
@@ -34,9 +28,7 @@ NameFlag = Annotated[str | None, Option(help="A name for the run.")]
 def reading_flags(
     layout: Annotated[str | None, Option(help=f"{', '.join(LAYOUTS)}. Else recognised.")] = None,
     image_column: Annotated[str | None, Option(help="The column, or data key, that names the image.")] = None,
-    label_column: Annotated[
-        list[str] | None, Option(help="A column or question with labels. Repeatable.")
-    ] = None,
+    label_column: Annotated[list[str] | None, Option(help="A column or question with labels. Repeatable.")] = None,
     annotator_column: Annotated[str | None, Option(help="The column that says who voted.")] = None,
     count_column: Annotated[str | None, Option(help="The column with the number of votes.")] = None,
     separator: Annotated[str | None, Option(help="What parts the labels within a cell, or none.")] = None,
@@ -45,12 +37,9 @@ def reading_flags(
     workflow: Annotated[str | None, Option(help="The Zooniverse workflow id.")] = None,
     keep_na: Annotated[bool, Option("--keep-na", help="Read a vote of NA as a class.")] = False,
     classes: Annotated[
-        str | None,
-        Option(help="For captions: a file with Name|alias|alias on each line, or a comma-separated list."),
+        str | None, Option(help="For captions: a file with Name|alias|alias on each line, or a comma-separated list.")
     ] = None,
-    rename: Annotated[
-        list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class. Repeatable.")
-    ] = None,
+    rename: Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class. Repeatable.")] = None,
     ignore: Annotated[list[str] | None, Option(help="Drop the votes for a class. Repeatable.")] = None,
     drop_annotator: Annotated[list[str] | None, Option(help="Leave out an annotator. Repeatable.")] = None,
     min_share: Annotated[float, Option(help="The share of an image's votes that makes a candidate.")] = 0.0,
@@ -82,9 +71,7 @@ def reading_flags(
 
 def training_flags(
     method: Annotated[str, Option(help=f"auto, {', '.join(METHOD_TITLES)}.")] = "auto",
-    backbone: Annotated[
-        str, Option(help="auto, small-cnn, resnet20, or an encoder's Hub name or folder.")
-    ] = "auto",
+    backbone: Annotated[str, Option(help="auto, small-cnn, resnet20, or an encoder's Hub name or folder.")] = "auto",
     preset: Annotated[str, Option(help=", ".join(PRESETS) + ".")] = "standard",
     epochs: Annotated[int | None, Option(help="Passes over the images.")] = None,
     alpha: Annotated[float | None, Option(help="α: the push towards one class.")] = None,
@@ -98,17 +85,13 @@ def training_flags(
     image_size: Annotated[int | None, Option(help="The side, in pixels, that the network sees.")] = None,
     flip: Annotated[bool, Option(help="Train on mirror images too. Turn off for digits and text.")] = True,
     overrule: Annotated[bool, Option(help="With votes, let a label outside the candidates win.")] = True,
-    fine_tune: Annotated[
-        bool, Option("--fine-tune", help="Train the encoder too. Needs a GPU to be quick.")
-    ] = False,
+    fine_tune: Annotated[bool, Option("--fine-tune", help="Train the encoder too. Needs a GPU to be quick.")] = False,
     holdout: Annotated[float, Option(help="The share of images that a network on pixels leaves out.")] = 0.0,
     resolved_at: Annotated[float, Option(help="The confidence that counts as resolved.")] = 0.9,
     seed: Annotated[int, Option(help="The same seed gives the same run on a CPU.")] = 0,
     device: DeviceFlag = "auto",
     precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
-    compile: Annotated[
-        bool, Option("--compile", help="Use torch.compile, with CUDA graphs on a GPU.")
-    ] = False,
+    compile: Annotated[bool, Option("--compile", help="Use torch.compile, with CUDA graphs on a GPU.")] = False,
 ) -> Settings:
     return Settings(**locals())
 
@@ -120,13 +103,9 @@ def with_flags(**groups: Callable[..., object]) -> Callable[[Callable[..., None]
     """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        own = {
-            name: flag for name, flag in inspect.signature(command).parameters.items() if name not in groups
-        }
+        own = {name: flag for name, flag in inspect.signature(command).parameters.items() if name not in groups}
         shared = {
-            argument: {
-                name: flag for name, flag in inspect.signature(group).parameters.items() if name not in own
-            }
+            argument: {name: flag for name, flag in inspect.signature(group).parameters.items() if name not in own}
             for argument, group in groups.items()
         }
 
@@ -138,11 +117,7 @@ def with_flags(**groups: Callable[..., object]) -> Callable[[Callable[..., None]
             }
             command(**values, **built)
 
-        every = [
-            flag.replace(kind=flag.KEYWORD_ONLY)
-            for flags in (own, *shared.values())
-            for flag in flags.values()
-        ]
+        every = [flag.replace(kind=flag.KEYWORD_ONLY) for flags in (own, *shared.values()) for flag in flags.values()]
         run.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
         run.__annotations__ = {flag.name: flag.annotation for flag in every}
         return run
@@ -154,6 +129,4 @@ def numbers(listed: str, flag: str) -> list[float]:
     try:
         return [float(part) for part in listed.split(",")]
     except ValueError:
-        raise InputError(
-            f'{flag} needs numbers with commas between them, such as 0.1,0.4, not "{listed}".'
-        ) from None
+        raise InputError(f'{flag} needs numbers with commas between them, such as 0.1,0.4, not "{listed}".') from None

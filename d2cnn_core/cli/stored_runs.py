@@ -32,12 +32,7 @@ def hint_on_interrupt(hint: str) -> Iterator[None]:
 
 
 def finish(
-    store: "Workspace",
-    run: "Run",
-    out: Path,
-    kind: str | None,
-    team: "Team | None" = None,
-    restart: bool = False,
+    store: "Workspace", run: "Run", out: Path, kind: str | None, team: "Team | None" = None, restart: bool = False
 ) -> None:
     """Train whatever is left of a run, and export it."""
     from d2cnn_core.jobs.results import Results
@@ -155,10 +150,7 @@ def predict(
         table = predict_images(store, found, images, report, device)
     write_table(table, out)
     unreadable = int((table["label"] == "").sum())
-    say(
-        f"Wrote {out}: {len(table) - unreadable:,} labelled"
-        + (f", {unreadable:,} unreadable." if unreadable else ".")
-    )
+    say(f"Wrote {out}: {len(table) - unreadable:,} labelled" + (f", {unreadable:,} unreadable." if unreadable else "."))
 
 
 def annotators(
@@ -179,9 +171,7 @@ def annotators(
         show_table(table)
 
 
-def relocate(
-    run: flags.RunArgument, images: RequiredImagesFlag, workspace: flags.WorkspaceFlag = None
-) -> None:
+def relocate(run: flags.RunArgument, images: RequiredImagesFlag, workspace: flags.WorkspaceFlag = None) -> None:
     """Say where the images of a run's dataset have moved to."""
     from d2cnn_core.jobs import importing
 

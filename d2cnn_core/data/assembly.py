@@ -37,9 +37,7 @@ def assemble(labels: Sequence[Labels], source: ImageSource | None, options: Impo
     notes = [f"{name}: {note}" for name, reading in readings.items() for note in reading.notes]
     features = next((reading.features for reading in readings.values() if reading.features is not None), None)
     if features is not None and (len(readings) > 1 or source):
-        raise InputError(
-            "A .mat file brings its own features. Give it alone, without images or other labels."
-        )
+        raise InputError("A .mat file brings its own features. Give it alone, without images or other labels.")
 
     matcher = Matcher(source.images) if source else None
     ties: dict[str, list[str]] = {}
@@ -51,9 +49,7 @@ def assemble(labels: Sequence[Labels], source: ImageSource | None, options: Impo
     votes = shape(_merge(tables, readings), options, notes)
 
     named = set(votes["image"].unique()).union(*ties.values())
-    unlabelled = (
-        [path for path in source.images if path not in named and has_image_suffix(path)] if source else []
-    )
+    unlabelled = [path for path in source.images if path not in named and has_image_suffix(path)] if source else []
     if options.include_unlabelled and unlabelled:
         votes = pd.concat([votes, votes_table([Ballot(path, ()) for path in unlabelled]).assign(state="ok")])
     if source and source.outside:
@@ -84,9 +80,7 @@ def _folder_within(file: Labels, source: ImageSource | None) -> str:
     return ""
 
 
-def _locate(
-    table: pd.DataFrame, matcher: Matcher | None, beside: str, ties: dict[str, list[str]]
-) -> pd.DataFrame:
+def _locate(table: pd.DataFrame, matcher: Matcher | None, beside: str, ties: dict[str, list[str]]) -> pd.DataFrame:
     """Replace each name by its file's path, and record whether there is one."""
     codes, names = pd.factorize(table["image"])
     if matcher is None:
@@ -120,19 +114,12 @@ def _natural_order(name: str) -> tuple[list[str], str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())], name
 
 
-def _index(
-    votes: pd.DataFrame, min_share: float, control: dict[str, str], features: np.ndarray | None
-) -> Dataset:
+def _index(votes: pd.DataFrame, min_share: float, control: dict[str, str], features: np.ndarray | None) -> Dataset:
     votes = votes.assign(row=pd.factorize(votes["image"])[0], task=votes["task"].where(votes["task"] != ""))
     images = votes.groupby("row").agg(
-        image=("image", "first"),
-        state=("state", "first"),
-        task=("task", "first"),
-        set_aside=("set_aside", "any"),
+        image=("image", "first"), state=("state", "first"), task=("task", "first"), set_aside=("set_aside", "any")
     )
-    images = images.assign(
-        state=images["state"].mask(images["set_aside"], "excluded"), task=images["task"].fillna("")
-    )
+    images = images.assign(state=images["state"].mask(images["set_aside"], "excluded"), task=images["task"].fillna(""))
     votes = votes[(votes["label"] != "") & (votes["count"] != 0)]
     if votes.empty:
         raise InputError("No image has a label. Check the label column (--label-column).")
@@ -157,7 +144,6 @@ def _reaches_share(votes: pd.DataFrame, min_share: float) -> pd.Series:
     """An image's most voted labels always stay candidates, as do those of a plain set."""
     tally = votes.groupby(["row", "label"])["count"].transform("sum")
     needed = np.minimum(
-        min_share * votes.groupby("row")["count"].transform("sum"),
-        tally.groupby(votes["row"]).transform("max"),
+        min_share * votes.groupby("row")["count"].transform("sum"), tally.groupby(votes["row"]).transform("max")
     )
     return (tally >= needed - 1e-9) | votes["count"].isna()

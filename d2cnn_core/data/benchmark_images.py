@@ -9,18 +9,7 @@ import numpy as np
 
 from d2cnn_core.errors import InputError
 
-FASHION_CLASSES = [
-    "T-shirt",
-    "Trouser",
-    "Pullover",
-    "Dress",
-    "Coat",
-    "Sandal",
-    "Shirt",
-    "Sneaker",
-    "Bag",
-    "Ankle boot",
-]
+FASHION_CLASSES = ["T-shirt", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"]
 _DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
@@ -47,9 +36,8 @@ def svhn(folder: Path | None, downloads: Path) -> tuple[np.ndarray, np.ndarray]:
     try:
         parts = [loadmat(path) for path in paths]
         images = np.concatenate([part["X"].transpose(3, 0, 1, 2) for part in parts])
-        return np.ascontiguousarray(images), np.concatenate(
-            [part["y"].ravel() % 10 for part in parts]
-        ).astype(np.int64)
+        digits = np.concatenate([part["y"].ravel() % 10 for part in parts])
+        return np.ascontiguousarray(images), digits.astype(np.int64)
     except Exception as error:  # SciPy raises many kinds for damaged files.
         raise InputError(f"The SVHN files in {folder} are damaged ({error}). Download them again.") from None
 
@@ -57,9 +45,7 @@ def svhn(folder: Path | None, downloads: Path) -> tuple[np.ndarray, np.ndarray]:
 def _download(name: str, folder: Path, parts: list[dict[str, object]]) -> None:
     way_round = "Or give a folder of the original files with --data."
     if not find_spec("torchvision"):
-        raise InputError(
-            f'Downloading {name} needs torchvision: pip install ".[datasets]" in the clone. {way_round}'
-        )
+        raise InputError(f'Downloading {name} needs torchvision: pip install ".[datasets]" in the clone. {way_round}')
     from torchvision import datasets
 
     try:

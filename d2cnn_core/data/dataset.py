@@ -74,9 +74,7 @@ class Dataset:
         escaped = [join_names([name]) for name in self.classes]
         position, labels = np.nonzero(self.candidates[rows])
         tallies = self.tallies[self.tallies["row"].isin(rows)]
-        votes = [
-            f"{escaped[k]}:{count:.10g}" for k, count in zip(tallies["label"], tallies["count"], strict=True)
-        ]
+        votes = [f"{escaped[k]}:{count:.10g}" for k, count in zip(tallies["label"], tallies["count"], strict=True)]
         return pd.DataFrame(
             {
                 "image": self.paths(rows),
@@ -89,10 +87,7 @@ class Dataset:
         """One image's tallies, by class."""
         start, end = np.searchsorted(self.tallies["row"].to_numpy(), [row, row + 1])
         return dict(
-            zip(
-                *(self.tallies[name].to_numpy()[start:end].tolist() for name in ("label", "count")),
-                strict=True,
-            )
+            zip(*(self.tallies[name].to_numpy()[start:end].tolist() for name in ("label", "count")), strict=True)
         )
 
 

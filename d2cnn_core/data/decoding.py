@@ -36,9 +36,7 @@ def decode(data: bytes, name: str, longest_side: int) -> Image.Image:
         picture = _visible_tones(ImageOps.exif_transpose(opened))
         picture.thumbnail((longest_side, longest_side), Image.Resampling.BICUBIC)
     except Image.DecompressionBombError:
-        raise UnreadableImage(
-            f"it is past the limit of {limits.PIXELS.most:,} {limits.PIXELS.unit}"
-        ) from None
+        raise UnreadableImage(f"it is past the limit of {limits.PIXELS.most:,} {limits.PIXELS.unit}") from None
     except UnidentifiedImageError:
         if PurePosixPath(name).suffix.lower() in HEIC_SUFFIXES and not find_spec("pillow_heif"):
             raise UnreadableImage('HEIC needs the heic extra: pip install ".[heic]" in the clone') from None

@@ -73,9 +73,7 @@ class ImageCache:
 
     def _unchanged(self, source: ImageSource, paths: Sequence[str]) -> dict[str, Cached]:
         rows = self._select(
-            "SELECT path, stamp, digest, side, grey FROM files WHERE root = ? AND path",
-            paths,
-            str(source.root),
+            "SELECT path, stamp, digest, side, grey FROM files WHERE root = ? AND path", paths, str(source.root)
         )
         return {
             path: Cached(path, digest, side, bool(grey))
@@ -84,11 +82,7 @@ class ImageCache:
         }
 
     def _collect(
-        self,
-        source: ImageSource,
-        paths: Sequence[str],
-        known: dict[str, Cached],
-        jobs: list[Future[_Decoded]],
+        self, source: ImageSource, paths: Sequence[str], known: dict[str, Cached], jobs: list[Future[_Decoded]]
     ) -> list[Cached]:
         decoded = list(chain.from_iterable(job.result() for job in jobs))
         # Failures are not kept: the cause may be a missing extra or a loose cable.
@@ -110,42 +104,31 @@ class ImageCache:
 
     def _select(self, query: str, keys: Sequence[str], *leading: str) -> list[tuple]:
         with self._connect() as connection:
-            return connection.execute(
-                f"{query} IN ({','.join('?' * len(keys))})", [*leading, *keys]
-            ).fetchall()
+            return connection.execute(f"{query} IN ({','.join('?' * len(keys))})", [*leading, *keys]).fetchall()
 
     def thumbnails(self, root: Path, paths: Sequence[str]) -> dict[str, bytes]:
         """The cached PNG or JPEG of each path that has one. The originals are not touched."""
         return dict(
             self._select(
-                "SELECT path, data FROM files JOIN thumbnails USING (digest) WHERE root = ? AND path",
-                paths,
-                str(root),
+                "SELECT path, data FROM files JOIN thumbnails USING (digest) WHERE root = ? AND path", paths, str(root)
             )
         )
 
     def pixels(self, digests: Sequence[str], side: int, grey: bool = False) -> np.ndarray:
         """images × side × side × channels. Pictures are squeezed, not cropped, so a subject at the edge stays."""
         rows = self._select("SELECT digest, data FROM thumbnails WHERE digest", digests)
-        pictures = (
-            Image.open(io.BytesIO(data)).convert("L" if grey else "RGB") for data in _in_order(rows, digests)
-        )
+        pictures = (Image.open(io.BytesIO(data)).convert("L" if grey else "RGB") for data in _in_order(rows, digests))
         squares = [np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC)) for picture in pictures]
         return np.stack(squares).reshape(len(digests), side, side, -1)
 
     def without_features(self, encoder: str, digests: Sequence[str]) -> list[str]:
         known = {
-            row[0]
-            for row in self._select(
-                "SELECT digest FROM features WHERE encoder = ? AND digest", digests, encoder
-            )
+            row[0] for row in self._select("SELECT digest FROM features WHERE encoder = ? AND digest", digests, encoder)
         }
         return [digest for digest in dict.fromkeys(digests) if digest not in known]
 
     def features(self, encoder: str, digests: Sequence[str]) -> np.ndarray:
-        rows = self._select(
-            "SELECT digest, vector FROM features WHERE encoder = ? AND digest", digests, encoder
-        )
+        rows = self._select("SELECT digest, vector FROM features WHERE encoder = ? AND digest", digests, encoder)
         return np.stack([np.frombuffer(vector, np.float16) for vector in _in_order(rows, digests)])
 
     def array_path(self, key: str) -> Path:
@@ -156,10 +139,7 @@ class ImageCache:
         with self._connect() as connection:
             connection.executemany(
                 "INSERT OR IGNORE INTO features VALUES (?, ?, ?)",
-                [
-                    (encoder, digest, vector.astype(np.float16).tobytes())
-                    for digest, vector in vectors.items()
-                ],
+                [(encoder, digest, vector.astype(np.float16).tobytes()) for digest, vector in vectors.items()],
             )
 
 

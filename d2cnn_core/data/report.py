@@ -33,16 +33,11 @@ class ImportReport:
         ]
         lines = [*self.files, self.summary, *images, *self.notes]
         lines.append(
-            "Candidates per image: "
-            + examples((f"{size}: {count:,}" for size, count in self.set_sizes.items()), 12)
+            "Candidates per image: " + examples((f"{size}: {count:,}" for size, count in self.set_sizes.items()), 12)
         )
-        lines.append(
-            "Classes: " + examples((f"{name}: {size:,.6g}" for name, size in self.class_sizes.items()), 40)
-        )
+        lines.append("Classes: " + examples((f"{name}: {size:,.6g}" for name, size in self.class_sizes.items()), 40))
         if self.confused:
-            lines.append(
-                "Most confused: " + examples(f"{a} / {b}: {count:,}" for a, b, count in self.confused)
-            )
+            lines.append("Most confused: " + examples(f"{a} / {b}: {count:,}" for a, b, count in self.confused))
         return lines
 
 
@@ -55,14 +50,10 @@ def make_report(assembled: Assembled, unreadable: dict[str, str] | None) -> Impo
     )
     together = (labelled.T @ labelled).toarray()
     notes = list(assembled.notes)
-    if small := [
-        name for name, size in zip(dataset.classes, together.diagonal(), strict=True) if size < SMALL_CLASS
-    ]:
+    if small := [name for name, size in zip(dataset.classes, together.diagonal(), strict=True) if size < SMALL_CLASS]:
         notes.append(f"Very small classes, on fewer than {SMALL_CLASS} images each: {examples(small, 12)}.")
     if without := len(dataset) - chosen["row"].nunique():
-        notes.append(
-            f"Named without a label, so that every class is a candidate: {counted(without, 'image')}."
-        )
+        notes.append(f"Named without a label, so that every class is a candidate: {counted(without, 'image')}.")
 
     tallies = dataset.tallies
     sizes = (
@@ -74,9 +65,7 @@ def make_report(assembled: Assembled, unreadable: dict[str, str] | None) -> Impo
     top = zip(*np.unravel_index(np.argsort(-pairs, axis=None, kind="stable")[:5], pairs.shape), strict=True)
     return ImportReport(
         summary=summarise(dataset),
-        files=[
-            _understood(name, reading.layout, reading.roles) for name, reading in assembled.readings.items()
-        ],
+        files=[_understood(name, reading.layout, reading.roles) for name, reading in assembled.readings.items()],
         images={} if unreadable is None else _image_states(assembled, unreadable),
         notes=notes,
         set_sizes={size: int(count) for size, count in enumerate(np.bincount(dataset.set_sizes)) if count},
@@ -108,9 +97,7 @@ def _image_states(assembled: Assembled, unreadable: dict[str, str]) -> dict[str,
     return {
         "Matched": [name for name in named("ok") if name not in unreadable],
         "Missing": named("missing"),
-        "Matched to several files": [
-            f"{name} → {examples(assembled.ties[name], 3)}" for name in named("ambiguous")
-        ],
+        "Matched to several files": [f"{name} → {examples(assembled.ties[name], 3)}" for name in named("ambiguous")],
         "Unreadable": [f"{name}: {cause}" for name, cause in unreadable.items()],
         "Unlabelled": assembled.unlabelled,
     }

@@ -19,9 +19,7 @@ def usual_spellings(names: pd.Series) -> dict[str, str]:
     decimals = {name: found for name in frequency.index if (found := _DECIMAL.fullmatch(name))}
     whole = not any(found[2].strip("0") for found in decimals.values())
     usual: dict[str, str] = {}
-    written = {
-        name: decimals[name][1] if whole and name in decimals else tidy(name) for name in frequency.index
-    }
+    written = {name: decimals[name][1] if whole and name in decimals else tidy(name) for name in frequency.index}
     return {name: usual.setdefault(spelling_key(spelling), spelling) for name, spelling in written.items()}
 
 
@@ -30,8 +28,7 @@ def shape(votes: pd.DataFrame, options: ImportOptions, notes: list[str]) -> pd.D
     spellings = usual_spellings(votes["label"])
     _note_merges(spellings, notes)
     votes = votes.assign(
-        label=votes["label"].map(spellings),
-        annotator=votes["annotator"].map(usual_spellings(votes["annotator"])),
+        label=votes["label"].map(spellings), annotator=votes["annotator"].map(usual_spellings(votes["annotator"]))
     )
     left_out = _look_up(options.drop_annotators, votes["annotator"], "annotator").values()
     votes.loc[votes["annotator"].isin(left_out), "label"] = ""
@@ -43,9 +40,7 @@ def shape(votes: pd.DataFrame, options: ImportOptions, notes: list[str]) -> pd.D
     votes.loc[is_ignored, "label"] = ""
     emptied = is_ignored & ~votes["image"].isin(votes.loc[votes["label"] != "", "image"].unique())
     if emptied.any():
-        notes.append(
-            f"Excluded, having only ignored classes: {examples(votes.loc[emptied, 'image'].unique())}."
-        )
+        notes.append(f"Excluded, having only ignored classes: {examples(votes.loc[emptied, 'image'].unique())}.")
     return votes.assign(set_aside=votes["set_aside"] | emptied)
 
 
@@ -63,9 +58,7 @@ def _look_up(wanted: Iterable[str], names: pd.Series, kind: str, also: Iterable[
     known = {spelling_key(name): tidy(name) for name in [*also, *names.unique()] if name}
     for name in wanted:
         if spelling_key(name) not in known:
-            raise InputError(
-                f'There is no {kind} "{name}". The labels have: {examples(known.values(), 20) or "none"}.'
-            )
+            raise InputError(f'There is no {kind} "{name}". The labels have: {examples(known.values(), 20) or "none"}.')
     return {name: known[spelling_key(name)] for name in wanted}
 
 

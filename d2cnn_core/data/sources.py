@@ -86,9 +86,7 @@ def open_zip(path: Path) -> zipfile.ZipFile:
     try:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
-        raise InputError(
-            f"{path.name} is not a whole ZIP archive ({error}). Save or copy it again."
-        ) from None
+        raise InputError(f"{path.name} is not a whole ZIP archive ({error}). Save or copy it again.") from None
     entries = archive.infolist()
     limits.ZIP_ENTRIES.check(len(entries), path.name)
     limits.ZIP_BYTES.check(sum(entry.file_size for entry in entries), path.name)

@@ -1,4 +1,4 @@
-"""Making candidate sets from clean labels, to experiment on. Papers differ under one name, so each kind has its own."""
+"""Making candidate sets from clean labels, to experiment on. Papers differ, so each kind has its own name."""
 
 from dataclasses import dataclass
 
@@ -26,9 +26,7 @@ class Ambiguity:
 
     def __post_init__(self) -> None:
         if self.generator not in GENERATORS:
-            raise InputError(
-                f'There is no generator "{self.generator}". Choose from: {", ".join(GENERATORS)}.'
-            )
+            raise InputError(f'There is no generator "{self.generator}". Choose from: {", ".join(GENERATORS)}.')
         if not (0 <= self.chance <= 1 and 0 <= self.share <= 1 and self.wrong >= 0):
             raise InputError("The chance and the share must be from 0 to 1, and the wrong labels 0 or more.")
 
@@ -61,7 +59,5 @@ def _distance_ranks(truth: np.ndarray, classes: int, looks: np.ndarray) -> np.nd
     from scipy.spatial.distance import cdist
 
     flat = looks.reshape(len(looks), -1)
-    means = np.stack(
-        [flat[truth == k].sum(axis=0, dtype=float) / max(1, (truth == k).sum()) for k in range(classes)]
-    )
+    means = np.stack([flat[truth == k].sum(axis=0, dtype=float) / max(1, (truth == k).sum()) for k in range(classes)])
     return cdist(means, means).argsort(axis=1).argsort(axis=1)

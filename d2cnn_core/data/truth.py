@@ -27,9 +27,7 @@ def read_truth(file: Labels, dataset: Dataset, options: ImportOptions) -> np.nda
     known = assemble([file], None, ImportOptions(separator="none", keep_na=options.keep_na)).dataset
     labelled = known.votes.drop_duplicates(["row", "label"])
     if (twice := labelled["row"].duplicated()).any():
-        raise InputError(
-            f"The truth file gives several labels for {examples(known.names[labelled['row'][twice]])}."
-        )
+        raise InputError(f"The truth file gives several labels for {examples(known.names[labelled['row'][twice]])}.")
     renamed = {spelling_key(old): new for old, new in options.rename.items()}
     codes = class_codes([renamed.get(spelling_key(name), name) for name in known.classes], dataset.classes)
     names = known.names[labelled["row"]].tolist()

@@ -15,7 +15,7 @@ class Ballot(NamedTuple):
     image: str
     labels: Sequence[str]
     annotator: str = ""
-    count: float = math.nan
+    count: float = math.nan  # type: ignore[assignment]  # Hides tuple.count, which nothing calls.
     """NaN for a plain candidate set."""
     task: str = ""
     """The source tool's id. Images with one task id stay on one side of any split."""

@@ -94,22 +94,22 @@ def job_of(workspace: Workspace, run: Run) -> Job | None:
     return find(workspace, f"run {run.id}")
 
 
-def start_run(workspace: Workspace, run: Run, restart: bool = False) -> Job:
+def start_run(workspace: Workspace, run: Run, restart: bool = False) -> None:
     def work(report: Report) -> None:
         from d2cnn_core.jobs.train import train
 
         train(workspace, run, report, restart=restart)
 
-    return submit(workspace, f"run {run.id}", work)
+    submit(workspace, f"run {run.id}", work)
 
 
-def rebuild_inputs(workspace: Workspace, run: Run) -> Job:
+def rebuild_inputs(workspace: Workspace, run: Run) -> None:
     def work(report: Report) -> None:
         from d2cnn_core.jobs.train import prepare
 
         prepare(workspace, run, report)
 
-    return submit(workspace, f"inputs {run.id}", work)
+    submit(workspace, f"inputs {run.id}", work)
 
 
 def warm_up(workspace: Workspace) -> None:

@@ -12,19 +12,14 @@ from d2cnn_core.workspace.runs import Run
 
 
 def run_table(workspace: Workspace, runs: Sequence[Run]) -> pd.DataFrame:
-    names = {
-        version: workspace.datasets.version(version).name for version in {run.version_id for run in runs}
-    }
+    names = {version: workspace.datasets.version(version).name for version in {run.version_id for run in runs}}
     return pd.DataFrame(
         {
             "run": run.name,
             "dataset": names[run.version_id],
             "state": run.state,
             "epochs": f"{run.epochs_done}/{run.recipe.epochs}",
-            **{
-                setting: getattr(run.recipe, setting)
-                for setting in ("method", "backbone", "alpha", "gamma", "t_max")
-            },
+            **{setting: getattr(run.recipe, setting) for setting in ("method", "backbone", "alpha", "gamma", "t_max")},
             "started": run.created,
         }
         for run in runs
@@ -33,9 +28,7 @@ def run_table(workspace: Workspace, runs: Sequence[Run]) -> pd.DataFrame:
 
 def differing_settings(runs: Sequence[Run]) -> pd.DataFrame:
     """One row per setting on which the runs differ, and one column per run."""
-    table = pd.DataFrame(
-        {run.name: {**asdict(run.recipe), "labels version": run.version_id} for run in runs}
-    ).map(str)
+    table = pd.DataFrame({run.name: {**asdict(run.recipe), "labels version": run.version_id} for run in runs}).map(str)
     return table[table.nunique(axis=1) > 1]
 
 

@@ -36,13 +36,9 @@ class Pace:
 
 
 def describe_duration(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 90
-        else f"{seconds / 60:.0f} min"
-        if seconds < 5400
-        else f"{seconds / 3600:.1f} h"
-    )
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def describe_progress(pace: Pace) -> str:
@@ -51,6 +47,5 @@ def describe_progress(pace: Pace) -> str:
         return f"{stage}…"
     unit = "epoch " if stage.lower().endswith("training") else ""
     left = pace.seconds_left()
-    return f"{stage}: {unit}{min(int(total), int(done) + 1):,} of {int(total):,}" + (
-        f", about {describe_duration(left)} left" if left else ""
-    )
+    outlook = f", about {describe_duration(left)} left" if left else ""
+    return f"{stage}: {unit}{min(int(total), int(done) + 1):,} of {int(total):,}{outlook}"

@@ -21,14 +21,7 @@ from d2cnn_core.jobs.summary import summary_html
 from d2cnn_core.records import Progress, Report, silent
 from d2cnn_core.workspace.datasets import Version
 
-FORMATS = {
-    "csv": ".csv",
-    "tsv": ".tsv",
-    "parquet": ".parquet",
-    "label-studio": ".json",
-    "html": ".html",
-    "folders": "",
-}
+FORMATS = {"csv": ".csv", "tsv": ".tsv", "parquet": ".parquet", "label-studio": ".json", "html": ".html", "folders": ""}
 _UNSAFE_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$')
 _DEVICE_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -53,17 +46,13 @@ def check_destination(destination: Path, inputs: Iterable[Path | str], as_folder
             as_folder or has_image_suffix(resolved.name) or resolved.name.startswith("metadata.")
         )
         if inside or (resolved.exists() and source.exists() and resolved.samefile(source)):
-            raise InputError(
-                f"{destination} would write over or into an input ({source}). Choose another place."
-            )
+            raise InputError(f"{destination} would write over or into an input ({source}). Choose another place.")
     if resolved.name == "workspace.sqlite":
         raise InputError(f"{destination} would write over a workspace. Choose another name.")
     if as_folder and resolved.exists() and (resolved.is_file() or any(resolved.iterdir())):
         raise InputError(f"{destination} already exists. Choose a new or empty folder.")
     if not as_folder and resolved.is_dir():
-        raise InputError(
-            f"{destination} is a folder. Give a file name, such as {destination / 'labels.csv'}."
-        )
+        raise InputError(f"{destination} is a folder. Give a file name, such as {destination / 'labels.csv'}.")
     existing = next(parent for parent in resolved.parents if parent.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{existing} is not a folder that can be written to. Choose another place.")
@@ -74,9 +63,7 @@ def check_export(version: Version, destination: Path, chosen: str | None = None)
     kind = choose_format(destination, chosen)
     check_destination(destination, (version.root, *version.sources), as_folder=kind == "folders")
     if kind == "label-studio" and not version.dataset.studio_control:
-        raise InputError(
-            "Label Studio predictions need task ids, which only labels from a Label Studio export have."
-        )
+        raise InputError("Label Studio predictions need task ids, which only labels from a Label Studio export have.")
     if kind == "folders" and version.dataset.features is not None:
         raise InputError("This dataset has no images to sort into folders.")
     return kind
@@ -85,16 +72,8 @@ def check_export(version: Version, destination: Path, chosen: str | None = None)
 def table_bytes(table: pd.DataFrame, kind: str = "csv") -> bytes:
     if kind == "parquet":
         return table.to_parquet(index=False)
-    texts = {
-        name: table[name].map(guard_formula)
-        for name in table
-        if not pd.api.types.is_numeric_dtype(table[name])
-    }
-    return (
-        table.assign(**texts)
-        .to_csv(index=False, sep="\t" if kind == "tsv" else ",", lineterminator="\n")
-        .encode()
-    )
+    texts = {name: table[name].map(guard_formula) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
+    return table.assign(**texts).to_csv(index=False, sep="\t" if kind == "tsv" else ",", lineterminator="\n").encode()
 
 
 def write_table(table: pd.DataFrame, destination: Path) -> None:
@@ -122,19 +101,12 @@ def export_bytes(results: Results, kind: str, min_confidence: float = 0) -> byte
 
 
 def export(
-    results: Results,
-    destination: Path,
-    chosen: str | None = None,
-    min_confidence: float = 0,
-    report: Report = silent,
+    results: Results, destination: Path, chosen: str | None = None, min_confidence: float = 0, report: Report = silent
 ) -> None:
     kind = check_export(results.version, destination, chosen)
     if kind == "folders":
         _sort_into_folders(
-            results.version,
-            confident_rows(results, min_confidence),
-            destination.expanduser().resolve(),
-            report,
+            results.version, confident_rows(results, min_confidence), destination.expanduser().resolve(), report
         )
         return
     content = export_bytes(results, kind, min_confidence)
@@ -154,9 +126,7 @@ def _studio_predictions(results: Results, table: pd.DataFrame) -> bytes:
             "score": confidence,
             "model_version": f"d2cnn {results.run.name}",
         }
-        for task, label, confidence in zip(
-            labelled["task_id"], labelled["label"], labelled["confidence"], strict=True
-        )
+        for task, label, confidence in zip(labelled["task_id"], labelled["label"], labelled["confidence"], strict=True)
     ]
     return json.dumps(predictions, ensure_ascii=False, indent=1).encode()
 
@@ -192,9 +162,7 @@ def _sort_into_folders(version: Version, table: pd.DataFrame, destination: Path,
             for image in images:
                 report(Progress("Copying images", next(copied), len(labelled)))
                 flat = PurePosixPath(image.replace("/", "_"))
-                (folder / _unique_name(_safe_name(flat.stem), files, flat.suffix)).write_bytes(
-                    source.read(image)
-                )
+                (folder / _unique_name(_safe_name(flat.stem), files, flat.suffix)).write_bytes(source.read(image))
         if destination.exists():
             destination.rmdir()
         shutil.move(staging, destination)

@@ -49,16 +49,11 @@ def read(
         source = open_source(images) if images else None
     assembled = assemble(labels, source, options)
     own_truth = next(iter(assembled.readings.values())).truth
+    known = class_codes(own_truth, assembled.dataset.classes) if own_truth else None
     if truth is not None:
         known = read_truth(truth, assembled.dataset, options)
-    else:
-        known = class_codes(own_truth, assembled.dataset.classes) if own_truth else None
-    return Imported(
-        assembled,
-        source,
-        known,
-        [file.expanduser().resolve() for file in (*labels, truth) if isinstance(file, Path)],
-    )
+    files = [file.expanduser().resolve() for file in (*labels, truth) if isinstance(file, Path)]
+    return Imported(assembled, source, known, files)
 
 
 def check(workspace: Workspace, imported: Imported, report: Report = silent) -> ImportReport:
@@ -66,7 +61,8 @@ def check(workspace: Workspace, imported: Imported, report: Report = silent) -> 
     if imported.source is None:
         return make_report(imported.assembled, None)
     paths = imported.dataset.paths(imported.dataset.usable_rows)
-    unreadable, done = {}, 0
+    unreadable: dict[str, str] = {}
+    done = 0
     for chunk in workspace.cache.scan(imported.source, paths):
         unreadable |= {image.path: image.problem for image in chunk if image.problem}
         report(Progress("Reading images", done := done + len(chunk), len(paths)))
@@ -107,9 +103,7 @@ def preview(
 def require_trainable(imported: Imported) -> None:
     dataset, source = imported.dataset, imported.source
     if len(dataset.classes) < 2:
-        raise InputError(
-            f'The labels have only one class, "{dataset.classes[0]}". At least two classes are needed.'
-        )
+        raise InputError(f'The labels have only one class, "{dataset.classes[0]}". At least two classes are needed.')
     if source is None and dataset.features is None:
         raise InputError("Say where the images are: a folder or a ZIP (--images).")
     if len(dataset.usable_rows) >= 2:
@@ -117,7 +111,8 @@ def require_trainable(imported: Imported) -> None:
     if ties := imported.assembled.ties:
         name, files = next(iter(ties.items()))
         raise InputError(
-            f'"{name}" matches {counted(len(files), "file")} ({examples(files, 3)}). Put the folder in the image column.'
+            f'"{name}" matches {counted(len(files), "file")} ({examples(files, 3)}). '
+            "Put the folder in the image column."
         )
     raise InputError(
         f"At least two labelled images are needed, and {len(dataset.usable_rows)} can be used. The labels name "
@@ -129,9 +124,7 @@ def require_trainable(imported: Imported) -> None:
 def store(workspace: Workspace, imported: Imported, name: str | None = None) -> Version:
     require_trainable(imported)
     root = imported.source.root if imported.source else imported.files[0]
-    usual = (
-        f"{root.parent.name}/{root.name}" if root.stem.lower() in ("images", "img", "photos") else root.name
-    )
+    usual = f"{root.parent.name}/{root.name}" if root.stem.lower() in ("images", "img", "photos") else root.name
     if root.is_relative_to(workspace.folder):
         usual = root.name
     return workspace.datasets.add(imported.dataset, imported.truth, root, name or usual, imported.files)
@@ -141,9 +134,7 @@ def store_demo(workspace: Workspace) -> Version:
     """The images are copied in, so that the workspace does not depend on where the product is installed."""
     images = workspace.datasets.keep_upload("demo.zip", (DEMO_FOLDER / "images.zip").read_bytes())
     return store(
-        workspace,
-        read([DEMO_FOLDER / "candidates.csv"], images, ImportOptions(), DEMO_FOLDER / "truth.csv"),
-        DEMO_NAME,
+        workspace, read([DEMO_FOLDER / "candidates.csv"], images, ImportOptions(), DEMO_FOLDER / "truth.csv"), DEMO_NAME
     )
 
 
@@ -151,9 +142,7 @@ def make_ambiguous(workspace: Workspace, imported: Imported, ambiguity: Ambiguit
     """Treat the labels as true, and put synthetic wrong ones beside them."""
     dataset = imported.dataset
     truth = imported.truth if imported.truth is not None else dataset.majority
-    rows = np.intersect1d(
-        dataset.usable_rows, np.flatnonzero((truth > UNKNOWN) & (truth < len(dataset.classes)))
-    )
+    rows = np.intersect1d(dataset.usable_rows, np.flatnonzero((truth > UNKNOWN) & (truth < len(dataset.classes))))
     if len(rows) < len(dataset.usable_rows) / 2:
         raise InputError(
             "Making ambiguous labels needs clean ones to start from: one label per image, or a truth file."
@@ -161,10 +150,7 @@ def make_ambiguous(workspace: Workspace, imported: Imported, ambiguity: Ambiguit
     looks = _looks(workspace, imported, rows) if ambiguity.generator == "look-alike" else None
     position, label = np.nonzero(make_candidates(truth[rows], len(dataset.classes), ambiguity, seed, looks))
     votes = plain_votes(rows[position], label)
-    notes = [
-        *imported.assembled.notes,
-        "The wrong candidates are synthetic. The original labels only score the runs.",
-    ]
+    notes = [*imported.assembled.notes, "The wrong candidates are synthetic. The original labels only score the runs."]
     assembled = replace(imported.assembled, dataset=replace(dataset, votes=votes, annotators=[]), notes=notes)
     return replace(imported, assembled=assembled, truth=truth.astype(np.int32))
 
@@ -186,9 +172,7 @@ def _looks(workspace: Workspace, imported: Imported, rows: np.ndarray) -> np.nda
 def is_out_of_reach(version: Version) -> bool:
     """An unplugged drive often leaves an empty folder behind."""
     root = version.root
-    return root.suffix.lower() != ".mat" and (
-        not root.exists() or (root.is_dir() and not any(root.iterdir()))
-    )
+    return root.suffix.lower() != ".mat" and (not root.exists() or (root.is_dir() and not any(root.iterdir())))
 
 
 def open_images(version: Version) -> ImageSource:
@@ -206,6 +190,7 @@ def relocate(workspace: Workspace, version: Version, images: Path) -> None:
     found = len(set(paths) & set(source.files))
     if 2 * found < len(paths):
         raise InputError(
-            f"{source.root} holds only {found:,} of the {len(paths):,} images. Choose the folder in which {paths[0]} lies."
+            f"{source.root} holds only {found:,} of the {len(paths):,} images. "
+            f"Choose the folder in which {paths[0]} lies."
         )
     workspace.datasets.relocate(version.dataset_id, source.root)

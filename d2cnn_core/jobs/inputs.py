@@ -75,16 +75,13 @@ class InputMaker:
     def unprojected(self, source: ImageSource, paths: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Pixels or the encoder's own vectors, for those who scale on training folds alone; and which are readable."""
         digests, readable = self._readable(source, paths)
-        return self._pixels(digests, readable).array if self.recipe.on_pixels else self._features(
-            digests
-        ), readable
+        inputs = self._pixels(digests, readable).array if self.recipe.on_pixels else self._features(digests)
+        return inputs, readable
 
     def _readable(self, source: ImageSource | None, paths: Sequence[str]) -> tuple[list[str], np.ndarray]:
         images = self._scan(source, paths)
         if not (digests := [image.digest for image in images if image.digest]):
-            raise InputError(
-                f"None of the images can be read. The first is {images[0].path}: {images[0].problem}."
-            )
+            raise InputError(f"None of the images can be read. The first is {images[0].path}: {images[0].problem}.")
         return digests, np.array([bool(image.digest) for image in images])
 
     @cached_property
@@ -103,9 +100,7 @@ class InputMaker:
         def next_chunk() -> tuple[list[Cached], list[str]]:
             chunk = next(chunks)
             digests = [image.digest for image in chunk if image.digest]
-            return chunk, [] if self.recipe.on_pixels else self.cache.without_features(
-                self._identity, digests
-            )
+            return chunk, [] if self.recipe.on_pixels else self.cache.without_features(self._identity, digests)
 
         images: list[Cached] = []
         stage = "Reading images" if self.recipe.on_pixels else "Encoding images"
@@ -113,7 +108,8 @@ class InputMaker:
             self.report(Progress(stage, len(images), len(paths)))
             chunk, new = self.team.from_leader(next_chunk)
             if new:
-                mine, vectors = new[self.team.rank :: self.team.size], {}
+                mine = new[self.team.rank :: self.team.size]
+                vectors: dict[str, np.ndarray] = {}
                 for start in range(0, len(mine), self._encoder.batch_size):
                     self.report(Progress(stage, len(images) + len(chunk) * start / len(mine), len(paths)))
                     batch = mine[start : start + self._encoder.batch_size]
@@ -128,26 +124,18 @@ class InputMaker:
 
     def _features(self, digests: Sequence[str]) -> np.ndarray:
         """The encoder's own vectors for images that are already encoded."""
-        return np.concatenate(
-            [self.cache.features(self._identity, digests[part]) for part in _parts(len(digests))]
-        )
+        return np.concatenate([self.cache.features(self._identity, digests[part]) for part in _parts(len(digests))])
 
     def _pixels(self, digests: list[str], readable: np.ndarray) -> Inputs:
         recipe = self.recipe
         side = recipe.image_size or load_encoder(recipe.backbone).side
         chunks = (self.cache.pixels(digests[part], side, recipe.grey) for part in _parts(len(digests)))
         return Inputs(
-            self._cached_array(_fingerprint(side, recipe.grey, *digests), len(digests), chunks),
-            readable,
-            None,
+            self._cached_array(_fingerprint(side, recipe.grey, *digests), len(digests), chunks), readable, None
         )
 
     def _projected(
-        self,
-        key: str,
-        readable: np.ndarray,
-        fetch: Callable[[slice], np.ndarray],
-        projection: Projection | None,
+        self, key: str, readable: np.ndarray, fetch: Callable[[slice], np.ndarray], projection: Projection | None
     ) -> Inputs:
         count = int(readable.sum())
         if projection is None:
@@ -159,9 +147,7 @@ class InputMaker:
                 projection = Projection(**arrays)
         chunks = (projection(fetch(part)) for part in _parts(count))
         return Inputs(
-            self._cached_array(_fingerprint(key, projection.matrix.tobytes()), count, chunks),
-            readable,
-            projection,
+            self._cached_array(_fingerprint(key, projection.matrix.tobytes()), count, chunks), readable, projection
         )
 
     def _cached_array(self, key: str, rows: int, chunks: Iterable[np.ndarray]) -> Path:

@@ -42,9 +42,7 @@ class Likeness:
     def conflicting_duplicates(self) -> np.ndarray:
         """For each image, whether a near-duplicate of it has another label."""
         label = self._results.label
-        pairs = self._results.rows[
-            self._cached("duplicates", lambda: similarity.near_duplicates(self._vectors()))
-        ]
+        pairs = self._results.rows[self._cached("duplicates", lambda: similarity.near_duplicates(self._vectors()))]
         conflicting = np.zeros(len(label), bool)
         conflicting[pairs[label[pairs[:, 0]] != label[pairs[:, 1]]]] = True
         return conflicting

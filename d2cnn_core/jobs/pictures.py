@@ -56,9 +56,7 @@ def original_address(workspace: Workspace, version: Version, row: int, longest_s
     """The original, upright and at most this large, or its thumbnail if the original is out of reach."""
     if row in version.dataset.usable_rows and version.dataset.features is None:
         with suppress(InputError, OSError, UnreadableImage):
-            return _original(
-                version.root, version.root.stat().st_mtime_ns, version.dataset.names[row], longest_side
-            )
+            return _original(version.root, version.root.stat().st_mtime_ns, version.dataset.names[row], longest_side)
     return thumbnail_addresses(workspace, version, np.array([row]))[0]
 
 
@@ -70,8 +68,6 @@ def _original(root: Path, changed: int, path: str, longest_side: int) -> str:
 @lru_cache(maxsize=1)
 def demo_sample(images: int) -> tuple[Dataset, list[str]]:
     """The demo's first images, with their candidates. It touches no workspace."""
-    sample = assemble(
-        [pd.read_csv(DEMO_FOLDER / "candidates.csv", nrows=images)], None, ImportOptions()
-    ).dataset
+    sample = assemble([pd.read_csv(DEMO_FOLDER / "candidates.csv", nrows=images)], None, ImportOptions()).dataset
     source = open_source(DEMO_FOLDER / "images.zip")
     return sample, [_address(source.read(name)) for name in sample.names]

@@ -38,9 +38,7 @@ class Look:
 def look_at(workspace: Workspace, version: Version) -> Look | None:
     """None where the dataset brings features instead of images."""
     return (
-        None
-        if version.dataset.features is not None
-        else sample_look(workspace, version.dataset, open_images(version))
+        None if version.dataset.features is not None else sample_look(workspace, version.dataset, open_images(version))
     )
 
 
@@ -59,22 +57,14 @@ def settle(settings: Settings, look: Look | None, images: int, has_votes: bool) 
     if look and backbone in SCRATCH_BACKBONES:
         side = settings.image_size or max(16, min(look.side, _LARGEST_SCRATCH_SIDE))
         recipe = replace(recipe, image_size=side, grey=look.grey)
-    on = (
-        "the file's own features"
-        if look is None
-        else f"{backbone}, fine-tuned"
-        if recipe.fine_tune
-        else backbone
-    )
+    on = backbone + ", fine-tuned" * recipe.fine_tune if look else "the file's own features"
     return recipe, f"{METHOD_TITLES[recipe.method]}, on {on}{reason}."
 
 
 def _backbone(settings: Settings, look: Look | None) -> tuple[str, str]:
     if look is None:
         if settings.backbone != "auto" or settings.fine_tune:
-            raise InputError(
-                "This dataset has features and no images, so it takes no backbone. Leave it on auto."
-            )
+            raise InputError("This dataset has features and no images, so it takes no backbone. Leave it on auto.")
         return "features", ""
     if settings.backbone != "auto":
         folder = Path(settings.backbone).expanduser()
@@ -101,31 +91,22 @@ def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str
     encodes = dataset.features is None and not recipe.on_pixels
     if recipe.on_pixels:
         side = recipe.image_size or 140
-        per_image = (
-            _SECONDS["fine-tune"] if recipe.fine_tune else _SECONDS[recipe.backbone] * (side / 28) ** 2
-        )
+        per_image = _SECONDS["fine-tune"] if recipe.fine_tune else _SECONDS[recipe.backbone] * (side / 28) ** 2
         input_bytes = side**2 * (1 if recipe.grey else 3)
     else:
         per_image, input_bytes = 5e-6 + 4e-7 * classes, 768
     time = f"{describe_duration(images * recipe.epochs * per_image / speed + 1)} of training"
     if encodes:
-        time += (
-            f", after {describe_duration(images * _SECONDS['encode'] / speed + 3)} of encoding the first time"
-        )
+        time += f", after {describe_duration(images * _SECONDS['encode'] / speed + 3)} of encoding the first time"
     memory = 1e9 + images * classes * 48 + min(images * input_bytes, 5e8)
     disk = images * (
-        recipe.epochs * (16 + 3 * (classes if classes <= 16 else 8))
-        + 12 * classes
-        + input_bytes
-        + encodes * 25_000
+        recipe.epochs * (16 + 3 * (classes if classes <= 16 else 8)) + 12 * classes + input_bytes + encodes * 25_000
     )
     text = f"On this CPU, roughly {time}; {_size(memory)} of memory and up to {_size(disk)} of disk."
     if memory > psutil.virtual_memory().total:
         text += " That is more memory than this computer has: merge classes, or use fewer images."
     if disk > shutil.disk_usage(workspace.folder).free:
-        text += (
-            " That is more disk than is free: train for fewer epochs, or use a workspace on another drive."
-        )
+        text += " That is more disk than is free: train for fewer epochs, or use a workspace on another drive."
     return text
 
 

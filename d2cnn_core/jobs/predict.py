@@ -28,10 +28,7 @@ def predict(
     source = open_source(images)
     if not (paths := [path for path in source.images if has_image_suffix(path)]):
         raise InputError(f"{source.root} holds no images.")
-    recipe, classes = (
-        on_device(run, device).recipe,
-        workspace.datasets.version(run.version_id).dataset.classes,
-    )
+    recipe, classes = (on_device(run, device).recipe, workspace.datasets.version(run.version_id).dataset.classes)
     inputs = InputMaker(workspace.cache, recipe, report).from_images(
         source, paths, pinned_projection(run.files.pinned())
     )

@@ -71,11 +71,7 @@ class Results:
         rows = self.dataset.names.get_indexer(list(decisions))
         labels = np.array([codes[made.label] for made in decisions.values()])[rows >= 0]
         rows = rows[rows >= 0]
-        self.decided[rows], self.label[rows], self.confidence[rows] = (
-            True,
-            labels,
-            np.where(labels < 0, np.nan, 1),
-        )
+        self.decided[rows], self.label[rows], self.confidence[rows] = (True, labels, np.where(labels < 0, np.nan, 1))
 
     @cached_property
     def status(self) -> np.ndarray:
@@ -101,9 +97,7 @@ class Results:
 
     @cached_property
     def runner_up(self) -> np.ndarray:
-        second = np.where(
-            self.label == self.predicted, self._spread(self.state["runner_up"], -1), self.predicted
-        )
+        second = np.where(self.label == self.predicted, self._spread(self.state["runner_up"], -1), self.predicted)
         return np.where(self.label < 0, -1, second)
 
     @cached_property
@@ -140,9 +134,7 @@ class Results:
 
     def warnings(self) -> list[str]:
         candidates = self.dataset.candidates[self.rows]
-        return run_warnings(
-            self.figures, self.state["label"], candidates, self.dataset.classes, self.run.recipe
-        )
+        return run_warnings(self.figures, self.state["label"], candidates, self.dataset.classes, self.run.recipe)
 
     def annotators(self) -> pd.DataFrame:
         return annotator_table(self.dataset, self.label)

@@ -11,25 +11,24 @@ from d2cnn_core.jobs.pictures import thumbnail_addresses
 from d2cnn_core.jobs.results import STATUS_MEANINGS, Results
 from d2cnn_core.jobs.review import audit, doubtful_first
 
-IN_SAMPLE = (
-    "This network trained on the images that it judges, so its confidence is in-sample, and may be too high."
-)
+IN_SAMPLE = "This network trained on the images that it judges, so its confidence is in-sample, and may be too high."
 
 
 def findings(results: Results) -> list[str]:
     last = results.figures.iloc[-1]
     recipe = results.run.recipe
     where = "held-out images" if recipe.folds or recipe.holdout else "the training images"
+    labels = counted(int((results.label >= 0).sum()), "label")
     lines = [
-        f"Going by their confidence, about {round(results.expected_wrong):,} of {counted(int((results.label >= 0).sum()), 'label')} are still wrong."
+        f"Going by their confidence, about {round(results.expected_wrong):,} of {labels} are still wrong."
         + (f" {IN_SAMPLE}" if results.is_in_sample else ""),
-        f"On {where}, the covering rate is {last['covering_rate']:.1%} and the approximated accuracy {last['approximated_accuracy']:.1%}.",
+        f"On {where}, the covering rate is {last['covering_rate']:.1%} and the approximated accuracy "
+        f"{last['approximated_accuracy']:.1%}.",
     ]
     if results.dataset.has_votes:
         ties = int(((results.dataset.majority < 0) & (results.label >= 0)).sum())
-        lines.append(
-            f"Differs from majority vote on {counted(int(results.differs_from_majority.sum()), 'image')}, and settles {counted(ties, 'tie')}."
-        )
+        differing = counted(int(results.differs_from_majority.sum()), "image")
+        lines.append(f"Differs from majority vote on {differing}, and settles {counted(ties, 'tie')}.")
     checked, interval, _ = audit(results)
     if interval:
         lines.append(
@@ -45,23 +44,14 @@ def summary_html(results: Results) -> str:
     doubtful = doubtful_first(results)[:12]
     sizes = np.bincount(results.label[results.label >= 0], minlength=len(results.classes))
     pictures = thumbnail_addresses(results.workspace, results.version, doubtful)
-    template = jinja2.Template(
-        (app_folder() / "assets" / "summary.html").read_text(encoding="utf-8"), autoescape=True
-    )
+    template = jinja2.Template((app_folder() / "assets" / "summary.html").read_text(encoding="utf-8"), autoescape=True)
     return template.render(
         results=results,
         findings=findings(results),
-        statuses=[
-            (name, count, STATUS_MEANINGS[name]) for name, count in results.status_counts().items() if count
-        ],
+        statuses=[(name, count, STATUS_MEANINGS[name]) for name, count in results.status_counts().items() if count],
         classes=sorted(zip(results.classes, sizes.tolist(), strict=True), key=lambda pair: -pair[1]),
         doubtful=[
-            (
-                picture,
-                results.dataset.names[row],
-                results.classes[results.label[row]],
-                results.confidence[row],
-            )
+            (picture, results.dataset.names[row], results.classes[results.label[row]], results.confidence[row])
             for row, picture in zip(doubtful, pictures, strict=True)
         ],
         annotators=results.annotators().head(25).dropna().to_numpy().tolist(),

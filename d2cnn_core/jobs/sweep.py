@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count, product
+from typing import Any
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ class Grid:
     gammas: Sequence[float] = (0.3, 0.6, 0.9)
     t_maxes: Sequence[float] = (0.3, 1.0, 10.0)
 
-    def points(self) -> list[dict[str, float]]:
+    def points(self) -> list[dict[str, Any]]:
         combined = product(*map(dict.fromkeys, (self.alphas, self.gammas, self.t_maxes)))
         return [{"alpha": alpha, "gamma": gamma, "t_max": t_max} for alpha, gamma, t_max in combined]
 
@@ -33,14 +34,11 @@ def create_sweep(workspace: Workspace, version: Version, settings: Settings, gri
     if not grid.points():
         raise InputError("A sweep needs at least one value each of α, γ and T_max.")
     if settings.method not in ("auto", "d2cnn", "d2cnn-votes"):
-        raise InputError(
-            f"α and T_max are D²CNN's settings, and {settings.method} has neither. Tune a D²CNN run."
-        )
+        raise InputError(f"α and T_max are D²CNN's settings, and {settings.method} has neither. Tune a D²CNN run.")
     dataset, look = version.dataset, look_at(workspace, version)
     planned = [
-        settle(replace(settings, **point), look, len(dataset.usable_rows), dataset.has_votes)
-        for point in grid.points()
-    ]  # type: ignore[arg-type]
+        settle(replace(settings, **point), look, len(dataset.usable_rows), dataset.has_votes) for point in grid.points()
+    ]
     taken = {run.sweep for run in workspace.runs.all()}
     sweep = next(name for number in count(1) if (name := f"sweep{number}") not in taken)
     for recipe, note in planned:
@@ -89,9 +87,7 @@ def ranking(workspace: Workspace, sweep: str) -> pd.DataFrame:
             }
             rows.append(
                 settings
-                | last.filter(
-                    ["agreement", "covering_rate", "approximated_accuracy", "resolved", "accuracy"]
-                ).to_dict()
+                | last.filter(["agreement", "covering_rate", "approximated_accuracy", "resolved", "accuracy"]).to_dict()
             )
     return (
         pd.DataFrame(rows).sort_values("agreement", ascending=False, kind="stable", ignore_index=True)

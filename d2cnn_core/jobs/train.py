@@ -28,9 +28,7 @@ from d2cnn_core.workspace.runs import Run
 _CHECKPOINT_SHARE = 0.05
 
 
-def train(
-    workspace: Workspace, run: Run, report: Report = silent, team: Team = ALONE, restart: bool = False
-) -> Run:
+def train(workspace: Workspace, run: Run, report: Report = silent, team: Team = ALONE, restart: bool = False) -> Run:
     """Start or resume. A finished run is returned as it is, unless `restart` asks for it to be trained again."""
     runs = workspace.runs
     with runs.claim(run) if team.leads else nullcontext():
@@ -65,9 +63,7 @@ def _ending(error: BaseException) -> tuple[str, str]:
 def _train(workspace: Workspace, run: Run, report: Report, team: Team) -> None:
     version = workspace.datasets.version(run.version_id)
     inputs, pinned = prepare(workspace, run, report, team)
-    trainer = Trainer(
-        inputs, make_problem(version.dataset, pinned.rows, run.recipe, pinned.certain), run.recipe, team
-    )
+    trainer = Trainer(inputs, make_problem(version.dataset, pinned.rows, run.recipe, pinned.certain), run.recipe, team)
     if checkpoint := team.from_leader(run.files.checkpoint):
         trainer.load_state_dict(checkpoint)
     del checkpoint
@@ -85,9 +81,7 @@ def _train(workspace: Workspace, run: Run, report: Report, team: Team) -> None:
                 next_checkpoint = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
 
 
-def _record(
-    workspace: Workspace, run: Run, trainer: Trainer, record: EpochRecord, truth: np.ndarray | None
-) -> None:
+def _record(workspace: Workspace, run: Run, trainer: Trainer, record: EpochRecord, truth: np.ndarray | None) -> None:
     figures = record.figures | estimates(record, trainer.problem, run.recipe.resolved_at)
     if truth is not None:
         figures["accuracy"] = accuracy(record.label, truth)
@@ -99,9 +93,7 @@ def pinned_projection(pinned: Pinned) -> Projection | None:
     return Projection(pinned.mean, pinned.matrix) if pinned.matrix.size else None
 
 
-def prepare(
-    workspace: Workspace, run: Run, report: Report = silent, team: Team = ALONE
-) -> tuple[np.ndarray, Pinned]:
+def prepare(workspace: Workspace, run: Run, report: Report = silent, team: Team = ALONE) -> tuple[np.ndarray, Pinned]:
     """The run's inputs, rebuilt if the cache has lost them. Its first call pins the images and the decisions."""
     version = workspace.datasets.version(run.version_id)
     pinned = team.from_leader(lambda: run.files.pinned() if run.files.is_pinned else None)
@@ -114,26 +106,20 @@ def prepare(
     if dataset.features is not None:
         inputs = maker.from_features(dataset.features, rows, version.folder.name, projection)
     else:
-        inputs = maker.from_images(
-            open_images(version) if team.leads else None, dataset.paths(rows), projection
-        )
+        inputs = maker.from_images(open_images(version) if team.leads else None, dataset.paths(rows), projection)
     if pinned and not inputs.readable.all():
         lost = examples(dataset.paths(rows[~inputs.readable]))
         raise InputError(
             f"Images that this run trained on can no longer be read: {lost}. Put them back, or start a new run."
         )
-    return inputs.array, team.from_leader(
-        lambda: _pin(workspace, run, version, rows[inputs.readable], inputs, pinned)
-    )
+    return inputs.array, team.from_leader(lambda: _pin(workspace, run, version, rows[inputs.readable], inputs, pinned))
 
 
 def _pin(
     workspace: Workspace, run: Run, version: Version, rows: np.ndarray, inputs: Inputs, earlier: Pinned | None
 ) -> Pinned:
     certain = earlier.certain if earlier else _reviewed_classes(workspace, version)[rows]
-    pinned = Pinned(
-        rows, certain, np.array(inputs.path.stem), *(inputs.projection or (np.empty(0), np.empty(0)))
-    )
+    pinned = Pinned(rows, certain, np.array(inputs.path.stem), *(inputs.projection or (np.empty(0), np.empty(0))))
     run.files.pin(pinned)
     return pinned
 
@@ -142,15 +128,12 @@ def _reviewed_classes(workspace: Workspace, version: Version) -> np.ndarray:
     """Audited answers are left out, so that they can score any run."""
     dataset = version.dataset
     reviewed = {
-        image: made
-        for image, made in workspace.decisions.current(version.dataset_id).items()
-        if made.kind == "review"
+        image: made for image, made in workspace.decisions.current(version.dataset_id).items() if made.kind == "review"
     }
     rows = dataset.names.get_indexer(list(reviewed))
     codes = class_codes([made.label or "" for made in reviewed.values()], dataset.classes)
     certain = np.full(len(dataset), -1)
     # An answer that is none of this version's classes cannot teach them either.
-    certain[rows[rows >= 0]] = np.where((codes >= 0) & (codes < len(dataset.classes)), codes, EXCLUDED)[
-        rows >= 0
-    ]
+    codes = np.where((codes >= 0) & (codes < len(dataset.classes)), codes, EXCLUDED)
+    certain[rows[rows >= 0]] = codes[rows >= 0]
     return certain

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from d2cnn_core.methods import ensemble
 from d2cnn_core.methods.calibration import fit_sharpness
+from d2cnn_core.methods.ensemble import TemporalEnsemble
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import Recipe
 
@@ -26,9 +26,7 @@ class Method(ABC):
         self.candidates = torch.from_numpy(problem.candidates)
         self.device_candidates = self.candidates.to(device)
         images, classes = problem.candidates.shape
-        self.ensembles = nn.ModuleDict(
-            {name: ensemble.TemporalEnsemble(images, classes, recipe.gamma) for name in self._sources()}
-        )
+        self.ensembles = {name: TemporalEnsemble(images, classes, recipe.gamma) for name in self._sources()}
         self.memory: dict[str, Tensor] = {"target": torch.zeros(images, classes)}
         """Everything besides the ensembles that a checkpoint must hold."""
         self.figures: dict[str, float] = {}
@@ -54,12 +52,7 @@ class Method(ABC):
         self.memory["target"] = self._next_target()
 
     def _next_target(self) -> Tensor:
-        return self._averaged("own")
-
-    def _averaged(self, source: str) -> Tensor:
-        averaged = self.ensembles[source]
-        assert isinstance(averaged, ensemble.TemporalEnsemble)
-        return averaged.target
+        return self.ensembles["own"].target
 
     @property
     def target(self) -> Tensor:
@@ -67,7 +60,7 @@ class Method(ABC):
 
     def prediction(self) -> Tensor:
         """The ensemble of what the picture alone says, held out where possible."""
-        return self._averaged(self._sources()[-1])
+        return self.ensembles[self._sources()[-1]].target
 
     def belief(self) -> Tensor:
         """The probabilities that confidence is read from."""
@@ -92,10 +85,10 @@ class Method(ABC):
         return label, runner_up, (belief.gather(1, label[:, None])[:, 0] / among).clamp(max=1)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"ensembles": self.ensembles.state_dict(), "memory": self.memory}
+        return {"ensembles": nn.ModuleDict(self.ensembles).state_dict(), "memory": self.memory}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.ensembles.load_state_dict(state["ensembles"])
+        nn.ModuleDict(self.ensembles).load_state_dict(state["ensembles"])
         self.memory = dict(state["memory"])
 
 

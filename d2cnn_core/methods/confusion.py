@@ -25,8 +25,7 @@ class AnnotatorModel:
         size = plain.groupby(votes["row"]).transform("sum")
         count = votes["count"].fillna(1 / size.clip(lower=1)).mask(plain & (size >= classes), 0)
         pairs, pair = np.unique(
-            (votes["annotator"].to_numpy(np.int64) + 1) * classes + votes["label"].to_numpy(),
-            return_inverse=True,
+            (votes["annotator"].to_numpy(np.int64) + 1) * classes + votes["label"].to_numpy(), return_inverse=True
         )
         annotators, self._voter = np.unique(pairs // classes - 1, return_inverse=True)
         self._voted = pairs % classes
@@ -66,9 +65,7 @@ class AnnotatorModel:
             usual = (pooled[voted] - own) / (pooled_seen - own)
             usual[np.arange(len(voted)), voted] *= odds[voter]
             usual /= 1 + (odds[voter, None] - 1) * pooled.diagonal() / pooled_seen
-            chance = (counts[votes.col] - own + _ANNOTATOR_MATRIX * usual) / (
-                seen[voter] - own + _ANNOTATOR_MATRIX
-            )
+            chance = (counts[votes.col] - own + _ANNOTATOR_MATRIX * usual) / (seen[voter] - own + _ANNOTATOR_MATRIX)
             weighted = votes.data[:, None] * np.log(np.maximum(chance, 1e-9))
             log_likelihood[start : start + step] = _summing(votes.row, votes.shape[0]) @ weighted
         return log_likelihood

@@ -21,7 +21,4 @@ class CRDPLL(PRODEN):
     def terms(self, logits: Tensor, rows: Tensor) -> dict[str, Tensor]:
         guess = self._guess[rows]
         divergence = losses.cross_entropy(logits, guess) + torch.xlogy(guess, guess).sum(dim=-1)
-        return {
-            "fidelity": losses.fidelity(logits[0], self.device_candidates[rows]),
-            "temporal": divergence.sum(dim=0),
-        }
+        return {"fidelity": losses.fidelity(logits[0], self.device_candidates[rows]), "temporal": divergence.sum(dim=0)}

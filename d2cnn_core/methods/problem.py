@@ -28,9 +28,7 @@ class Problem:
         return bool((self.fold >= 0).all())
 
 
-def make_problem(
-    dataset: Dataset, rows: np.ndarray, recipe: Recipe, certain: np.ndarray | None = None
-) -> Problem:
+def make_problem(dataset: Dataset, rows: np.ndarray, recipe: Recipe, certain: np.ndarray | None = None) -> Problem:
     """The problem over these rows of a dataset."""
     certain = np.full(len(rows), -1) if certain is None else certain
     position = np.full(len(dataset), -1)
@@ -42,11 +40,7 @@ def make_problem(
     candidates[known, certain[known]] = True
     place = random_places(dataset, rows, recipe.seed)
     # Head 0 trains on everything, unless it is the only head and a share is held out from it.
-    fold = (
-        1 + place % recipe.folds
-        if recipe.folds
-        else np.where(place < recipe.holdout * (place.max() + 1), 0, -1)
-    )
+    fold = 1 + place % recipe.folds if recipe.folds else np.where(place < recipe.holdout * (place.max() + 1), 0, -1)
     return Problem(candidates, votes[votes["row"] >= 0], certain, fold, recipe.folds + 1)
 
 
@@ -54,7 +48,5 @@ def random_places(dataset: Dataset, rows: np.ndarray, seed: int) -> np.ndarray:
     """Each row's place in a random order. The frames of one task share a place, and so a side of any split."""
     task = dataset.images["task"].iloc[rows]
     codes = pd.factorize(task.where(task != ""))[0]
-    distinct, group = np.unique(
-        np.where(codes >= 0, codes, len(rows) + np.arange(len(rows))), return_inverse=True
-    )
+    distinct, group = np.unique(np.where(codes >= 0, codes, len(rows) + np.arange(len(rows))), return_inverse=True)
     return np.random.default_rng(seed).permutation(len(distinct))[group]

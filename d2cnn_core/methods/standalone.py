@@ -35,9 +35,7 @@ class D2CNNLoss(nn.Module):
         Settings(alpha=alpha, t_max=t_max)  # Refuses negative values.
         candidates = torch.as_tensor(candidates).bool()
         if candidates.ndim != 2 or candidates.shape[1] < 2 or not candidates.any(dim=1).all():
-            raise InputError(
-                "candidates must be images × classes, with two classes or more and a 1 in every row."
-            )
+            raise InputError("candidates must be images × classes, with two classes or more and a 1 in every row.")
         self.alpha, self.t_max, self.ramp_epochs = alpha, t_max, ramp_epochs
         self.ensemble = ensemble.TemporalEnsemble(len(candidates), candidates.shape[1], gamma)
         self.register_buffer("candidates", candidates)
@@ -57,8 +55,7 @@ class D2CNNLoss(nn.Module):
         return (
             losses.fidelity(logits, self.candidates[indices])
             + self.alpha * losses.discrimination(logits)
-            + self._temporal_weight
-            * losses.temporal_ensembling(logits, self.target[indices], self.weight[indices])
+            + self._temporal_weight * losses.temporal_ensembling(logits, self.target[indices], self.weight[indices])
         ).mean()
 
     def end_epoch(self) -> None:

@@ -64,21 +64,9 @@ def encoder_identity(name: str, side: int | None) -> str:
 def load_encoder(name: str, side: int | None = None) -> Encoder:
     network, preprocessing = _fetch(name)
     network = getattr(network, "vision_model", network).float()
-    usual = getattr(network.config, "image_size", 224)
-    usual = (
-        _DINOV2_SIDE
-        if network.config.model_type.startswith("dinov2")
-        else usual
-        if isinstance(usual, int)
-        else usual[0]
-    )
-    mean, spread = (
-        preprocessing.get("image_mean", _IMAGENET_MEAN),
-        preprocessing.get("image_std", _IMAGENET_SPREAD),
-    )
-    encoder = Encoder(
-        network, Standardise([255 * v for v in mean], [255 * v for v in spread]), side or usual
-    ).eval()
+    mean = [255 * value for value in preprocessing.get("image_mean", _IMAGENET_MEAN)]
+    spread = [255 * value for value in preprocessing.get("image_std", _IMAGENET_SPREAD)]
+    encoder = Encoder(network, Standardise(mean, spread), side or _usual_side(network.config)).eval()
     try:
         encoder.width()
     except (TypeError, ValueError, AttributeError, RuntimeError) as error:
@@ -86,6 +74,13 @@ def load_encoder(name: str, side: int | None = None) -> Encoder:
             f'"{name}" cannot encode images of {encoder.side} px ({error}). Choose another backbone or --image-size.'
         ) from None
     return encoder
+
+
+def _usual_side(config: Any) -> int:
+    if config.model_type.startswith("dinov2"):
+        return _DINOV2_SIDE
+    size = getattr(config, "image_size", 224)
+    return size if isinstance(size, int) else size[0]
 
 
 def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
@@ -96,20 +91,15 @@ def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
     # A model that is already here is loaded without asking the Hub.
     for local_only in (True, False):
         try:
-            network = transformers.AutoModel.from_pretrained(
-                name, trust_remote_code=False, local_files_only=local_only
-            )
-        except (
-            Exception
-        ) as error:  # The Hub client, its HTTP library and transformers each raise their own kinds.
+            network = transformers.AutoModel.from_pretrained(name, trust_remote_code=False, local_files_only=local_only)
+        except Exception as error:  # The Hub client and transformers each raise their own kinds.
             cause = str(error).partition("\n")[0]
             continue
         try:
-            return network, transformers.ImageProcessingMixin.get_image_processor_dict(
-                name, local_files_only=local_only
-            )[0]
+            settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name, local_files_only=local_only)
         except OSError:
-            return network, {}
+            settings = {}
+        return network, settings
     raise InputError(
         f'The encoder "{name}" is not on this computer and could not be loaded from huggingface.co. Check the name and '
         "connect to the internet once, or give a folder that holds the model as the backbone, or train without "

@@ -20,12 +20,10 @@ def _gabor_bank() -> torch.Tensor:
 
 
 def gist(pixels: np.ndarray) -> np.ndarray:
-    """images × 512: each filter's mean energy in a 4 × 4 grid. Unlike the original, contrast is not evened out first."""
+    """images × 512: each filter's mean energy in a 4 × 4 grid. Unlike the original, it leaves contrast as it is."""
     bank, chunks = _gabor_bank(), []
     for start in range(0, len(pixels), 256):
         grey = torch.tensor(np.asarray(pixels[start : start + 256])).float().mean(dim=3)[:, None] / 255
         spectrum = torch.fft.fft2(functional.interpolate(grey, _SIDE, mode="bilinear", antialias=True))
-        chunks.append(
-            functional.adaptive_avg_pool2d(torch.fft.ifft2(spectrum * bank).abs(), _GRID).flatten(1)
-        )
+        chunks.append(functional.adaptive_avg_pool2d(torch.fft.ifft2(spectrum * bank).abs(), _GRID).flatten(1))
     return torch.cat(chunks).numpy()

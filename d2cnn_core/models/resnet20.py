@@ -22,9 +22,7 @@ class _Block(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         shortcut = (
-            functional.pad(maps[:, :, ::2, ::2], (0, 0, 0, 0, 0, self.extra_channels))
-            if self.extra_channels
-            else maps
+            functional.pad(maps[:, :, ::2, ::2], (0, 0, 0, 0, 0, self.extra_channels)) if self.extra_channels else maps
         )
         return (self.residual(maps) + shortcut).relu()
 

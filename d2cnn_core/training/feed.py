@@ -39,17 +39,13 @@ class Feed:
             inputs = self._resident.index_select(0, device_rows)
         else:
             inputs = torch.from_numpy(self._inputs[rows.numpy()])
-            inputs = (inputs.pin_memory() if self._device.type == "cuda" else inputs).to(
-                self._device, non_blocking=self._device.type == "cuda"
-            )
+            on_cuda = self._device.type == "cuda"
+            inputs = (inputs.pin_memory() if on_cuda else inputs).to(self._device, non_blocking=on_cuda)
         if not self._recipe.on_pixels:
             return inputs
         offsets, flipped = self._offsets[:, device_rows], self._flipped[:, device_rows]
         return torch.cat(
-            [
-                shift_and_flip(inputs, self._recipe.shift, offsets[view], flipped[view])
-                for view in range(self._views)
-            ]
+            [shift_and_flip(inputs, self._recipe.shift, offsets[view], flipped[view]) for view in range(self._views)]
         )
 
 
@@ -59,6 +55,5 @@ def shift_and_flip(pixels: Tensor, shift: int, offsets: Tensor, flipped: Tensor)
     down = offsets[:, :1] + steps
     across = offsets[:, 1:] + torch.where(flipped[:, None], steps.flip(0), steps)
     padded = functional.pad(pixels, (0, 0, shift, shift, shift, shift))
-    return padded[
-        torch.arange(len(pixels), device=pixels.device)[:, None, None], down[:, :, None], across[:, None, :]
-    ]
+    images = torch.arange(len(pixels), device=pixels.device)
+    return padded[images[:, None, None], down[:, :, None], across[:, None, :]]

@@ -10,9 +10,7 @@ from d2cnn_core.records import Progress, Report, silent
 from d2cnn_core.training.device import keep_freed_memory, pick_device, uses_bfloat16
 
 
-def class_probabilities(
-    model: nn.Module, inputs: np.ndarray, recipe: Recipe, report: Report = silent
-) -> np.ndarray:
+def class_probabilities(model: nn.Module, inputs: np.ndarray, recipe: Recipe, report: Report = silent) -> np.ndarray:
     """images × classes, averaged over the heads, and over mirror images where the run trained on them."""
     device = next(model.parameters()).device
     mirror = recipe.on_pixels and recipe.flip and recipe.schedule != "paper"
@@ -20,9 +18,7 @@ def class_probabilities(
     chunks, size = [], 64 if recipe.fine_tune else 512
     with (
         torch.inference_mode(),
-        torch.autocast(
-            device.type, torch.bfloat16, recipe.on_pixels and uses_bfloat16(recipe.precision, device)
-        ),
+        torch.autocast(device.type, torch.bfloat16, recipe.on_pixels and uses_bfloat16(recipe.precision, device)),
     ):
         for start in range(0, len(inputs), size):
             report(Progress("Predicting", start, len(inputs)))

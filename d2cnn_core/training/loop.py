@@ -44,9 +44,7 @@ class Trainer:
 
     def _seed(self) -> None:
         """From the seed and the epoch alone, so that a resumed run equals an unbroken one."""
-        torch.manual_seed(
-            int(np.random.SeedSequence([self.recipe.seed, self.epochs_done]).generate_state(1)[0])
-        )
+        torch.manual_seed(int(np.random.SeedSequence([self.recipe.seed, self.epochs_done]).generate_state(1)[0]))
 
     def run(self) -> Iterator[Progress | EpochRecord]:
         while self.epochs_done < self.recipe.epochs:
@@ -77,35 +75,25 @@ class Trainer:
         sources = list(self.method.ensembles)
         # One buffer, so that one all-reduce merges the team's epoch.
         collected = torch.zeros(len(TERMS) + len(sources) * images * classes, device=self.device)
-        sums, predictions = (
-            collected[: len(TERMS)],
-            collected[len(TERMS) :].view(len(sources), images, classes),
-        )
+        sums, predictions = (collected[: len(TERMS)], collected[len(TERMS) :].view(len(sources), images, classes))
 
         order = torch.randperm(images)
         steps = max(1, min(math.ceil(images / self.recipe.batch_size), images // self.team.size))
         mine = slice(self.team.rank, None, self.team.size)
         names: list[str] = []
-        for step, (batch, on_device) in enumerate(
-            zip(order.tensor_split(steps), order.to(self.device).tensor_split(steps), strict=True)
-        ):
+        batches = zip(order.tensor_split(steps), order.to(self.device).tensor_split(steps), strict=True)
+        for step, (batch, on_device) in enumerate(batches):
             rows = on_device[mine]
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
                 logits = self._forward(self._feed.batch(batch[mine], rows))
-            logits = (
-                logits.float()
-                .unflatten(1, (-1, len(rows)))
-                .transpose(0, 1)
-                .expand(self.method.views, -1, -1, -1)
-            )
+            logits = logits.float().unflatten(1, (-1, len(rows))).transpose(0, 1).expand(self.method.views, -1, -1, -1)
             terms = self.method.terms(logits, rows)
 
             trains = self._fold[on_device] != torch.arange(self.problem.heads, device=self.device)[:, None]
             trains &= self._teaches[on_device]
             share = (trains / trains.sum(dim=1, keepdim=True).clamp(min=1))[:, mine] * self.team.size
             loss = sum(
-                (coefficients.get(name, 1.0) * (term * share).sum() for name, term in terms.items()),
-                sums.new_zeros(()),
+                (coefficients.get(name, 1.0) * (term * share).sum() for name, term in terms.items()), sums.new_zeros(())
             )
             if self.recipe.normalise_loss:
                 loss = loss / (1 + coefficients.get("temporal", 0.0))
@@ -117,15 +105,13 @@ class Trainer:
                 # The softmax of the views' mean logits is their normalised geometric mean.
                 merged, within = logits.mean(dim=0), torch.arange(len(rows), device=self.device)
                 for at, source in enumerate(sources):
-                    predictions[at, rows] = (
-                        merged[0] if source == "own" else merged[self._fold[rows], within]
-                    ).softmax(dim=-1)
+                    chosen = merged[0] if source == "own" else merged[self._fold[rows], within]
+                    predictions[at, rows] = chosen.softmax(dim=-1)
             yield Progress("Training", self.epochs_done + (step + 1) / steps, self.recipe.epochs)
 
         self.team.total(collected)
-        return dict(zip(names, (sums / images).tolist(), strict=False)), dict(
-            zip(sources, predictions.cpu(), strict=True)
-        )
+        losses = dict(zip(names, (sums / images).tolist(), strict=False))
+        return losses, dict(zip(sources, predictions.cpu(), strict=True))
 
     def _descend(self, loss: Tensor, epochs_done: float) -> None:
         self.model.zero_grad()

@@ -38,22 +38,22 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(3):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
-        )
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
     return matrix
 
 
 def make_optimisers(model: nn.Module, recipe: Recipe, device: torch.device) -> list[Optimizer]:
     rate = recipe.learning_rate
-    filters, pretrained, rest, offsets = [], [], [], []
+    filters, pretrained, offsets, rest = [], [], [], []
     for name, parameter in model.named_parameters():
         if name.startswith("encoder."):
             pretrained.append(parameter)
         elif recipe.optimiser == "muon" and parameter.ndim == 4 and parameter.shape[1] > 3:
             filters.append(parameter)
+        elif parameter.ndim == 1 and not recipe.on_pixels:
+            offsets.append(parameter)
         else:
-            (offsets if parameter.ndim == 1 and not recipe.on_pixels else rest).append(parameter)
+            rest.append(parameter)
     groups: list[dict] = [
         {"params": rest},
         {"params": offsets, "weight_decay": 0.0},

@@ -64,9 +64,7 @@ class Datasets:
     ) -> Version:
         digest = self._write(dataset, truth)
         with self._database.transaction() as connection:
-            known = connection.execute(
-                "SELECT id FROM datasets WHERE root = ?", [self._stored(root)]
-            ).fetchone()
+            known = connection.execute("SELECT id FROM datasets WHERE root = ?", [self._stored(root)]).fetchone()
             dataset_id = (
                 known[0]
                 if known
@@ -84,17 +82,11 @@ class Datasets:
                 "ON CONFLICT (dataset, digest) DO UPDATE SET details = excluded.details, imported = excluded.imported",
                 [*key, json.dumps({"summary": summarise(dataset), "sources": sorted(files)}), time.time()],
             )
-            return self._version(
-                connection.execute(f"{_SELECT} WHERE dataset = ? AND digest = ?", key).fetchone()
-            )
+            return self._version(connection.execute(f"{_SELECT} WHERE dataset = ? AND digest = ?", key).fetchone())
 
     def _write(self, dataset: Dataset, truth: np.ndarray | None) -> str:
         names = json.dumps(
-            {
-                "classes": dataset.classes,
-                "annotators": dataset.annotators,
-                "studio_control": dataset.studio_control,
-            }
+            {"classes": dataset.classes, "annotators": dataset.annotators, "studio_control": dataset.studio_control}
         ).encode()
         files = {
             "images.parquet": dataset.images.to_parquet(index=False),
@@ -123,9 +115,7 @@ class Datasets:
 
     def _stored(self, path: Path) -> str:
         """Relative for what lies inside the workspace, so that the whole folder can move."""
-        return (
-            path.relative_to(self._workspace) if path.is_relative_to(self._workspace) else path
-        ).as_posix()
+        return (path.relative_to(self._workspace) if path.is_relative_to(self._workspace) else path).as_posix()
 
     def _version(self, row: sqlite3.Row) -> Version:
         details = json.loads(row["details"])
@@ -145,7 +135,8 @@ class Datasets:
     def latest(self) -> list[Version]:
         """Each dataset's last imported version, the newest first."""
         rows = self._database.query(
-            f"{_SELECT} WHERE imported = (SELECT max(imported) FROM versions WHERE dataset = datasets.id) ORDER BY imported DESC"
+            f"{_SELECT} WHERE imported = (SELECT max(imported) FROM versions WHERE dataset = datasets.id) ORDER BY "
+            "imported DESC"
         )
         return [self._version(row) for row in rows]
 
@@ -161,7 +152,8 @@ class Datasets:
     def _absorb(self, connection: sqlite3.Connection, other: int, into: int) -> None:
         """The moved folder was imported again before anyone said that it had moved: the two are one dataset."""
         twins = connection.execute(
-            "SELECT kept.id, twin.id FROM versions kept JOIN versions twin USING (digest) WHERE kept.dataset = ? AND twin.dataset = ?",
+            "SELECT kept.id, twin.id FROM versions kept JOIN versions twin USING (digest) WHERE kept.dataset = ? "
+            "AND twin.dataset = ?",
             [into, other],
         ).fetchall()
         for kept, twin in twins:

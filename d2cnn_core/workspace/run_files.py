@@ -50,9 +50,7 @@ class RunFiles:
 
     def save_epoch(self, record: EpochRecord, candidates: np.ndarray) -> None:
         images = len(candidates)
-        chunks = (
-            _compact(record, candidates, slice(start, start + _CHUNK)) for start in range(0, images, _CHUNK)
-        )
+        chunks = (_compact(record, candidates, slice(start, start + _CHUNK)) for start in range(0, images, _CHUNK))
         write_array(self._epoch_path(record.epoch), images, chunks)
 
     def epoch(self, epoch: int) -> np.ndarray:
@@ -107,16 +105,8 @@ def _compact(record: EpochRecord, candidates: np.ndarray, part: slice) -> np.nda
         rank[np.arange(images), record.label[part]] = 3
         kept = np.argpartition(-rank, _KEPT_CLASSES, axis=1)[:, :_KEPT_CLASSES]
     width = (kept.shape[1],)
-    fields = [
-        ("label", "<i2"),
-        ("runner_up", "<i2"),
-        ("confidence", "<f4"),
-        ("margin", "<f4"),
-        ("weight", "<f4"),
-    ]
-    state = np.empty(
-        images, [*fields, ("classes", "u1" if classes <= 256 else "<i2", width), ("target", "<f2", width)]
-    )
+    fields = [("label", "<i2"), ("runner_up", "<i2"), ("confidence", "<f4"), ("margin", "<f4"), ("weight", "<f4")]
+    state = np.empty(images, [*fields, ("classes", "u1" if classes <= 256 else "<i2", width), ("target", "<f2", width)])
     for name, _ in fields:
         state[name] = getattr(record, name)[part]
     state["classes"], state["target"] = kept, np.take_along_axis(target, kept, axis=1)

@@ -51,18 +51,14 @@ class Runs:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database, self._folder = database, folder
 
-    def add(
-        self, version_id: int, recipe: Recipe, note: str, name: str | None = None, sweep: str = ""
-    ) -> Run:
+    def add(self, version_id: int, recipe: Recipe, note: str, name: str | None = None, sweep: str = "") -> Run:
         name = None if name is None else _checked(name)
         # A run that failed before its first epoch holds nothing, and should not block a second try.
         for failed in self._where("name = ? AND state = 'failed' AND epochs_done = 0", name):
             self.delete(failed)
         with _unique(name), self._database.transaction() as connection:
             taken = {row[0] for row in connection.execute("SELECT name FROM runs")}
-            name = name or next(
-                free for number in count(1) if (free := f"{sweep or 'run'}-{number}") not in taken
-            )
+            name = name or next(free for number in count(1) if (free := f"{sweep or 'run'}-{number}") not in taken)
             run_id = connection.execute(
                 "INSERT INTO runs (name, version, recipe, note, sweep, listed) VALUES (?, ?, ?, ?, ?, ?)",
                 [name, version_id, json.dumps(asdict(recipe)), note, sweep, not sweep],
@@ -125,9 +121,7 @@ class Runs:
         """The sole right to drive a run. The system frees it when the process dies."""
         self._folder.mkdir(parents=True, exist_ok=True)
         try:
-            held = self._lock(run.id).acquire(
-                timeout=1
-            )  # Others take it for an instant, to see if it is free.
+            held = self._lock(run.id).acquire(timeout=1)  # Others take it for an instant, to see if it is free.
         except Timeout:
             raise InputError(
                 f'The run "{run.name}" is training in another window or command. Stop it there first.'
@@ -151,9 +145,7 @@ class Runs:
             shutil.rmtree(run.files.folder, ignore_errors=True)
 
     def add_epoch(self, run: Run, epoch: int, figures: dict[str, float]) -> None:
-        self._database.change(
-            "INSERT OR REPLACE INTO epochs VALUES (?, ?, ?)", run.id, epoch, json.dumps(figures)
-        )
+        self._database.change("INSERT OR REPLACE INTO epochs VALUES (?, ?, ?)", run.id, epoch, json.dumps(figures))
 
     def forget_epochs_after(self, run: Run, epoch: int) -> None:
         self._database.change("DELETE FROM epochs WHERE run = ? AND epoch > ?", run.id, epoch)

@@ -23,9 +23,7 @@ def _asset(name: str) -> str:
 
 
 def component(name: str) -> Callable[..., Any]:
-    return st.components.v2.component(
-        name, css=_asset("cards.css"), js=_asset("cards.js") + _asset(f"{name}.js")
-    )
+    return st.components.v2.component(name, css=_asset("cards.css"), js=_asset("cards.js") + _asset(f"{name}.js"))
 
 
 def _bar(
@@ -109,8 +107,7 @@ def page_of(rows: np.ndarray, key: str, size: int = 24) -> slice:
         st.session_state[key] = pages
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         st.caption(
-            counted(len(rows), "image")
-            + (". Click one to look closer or correct it." if len(rows) else " match."),
+            counted(len(rows), "image") + (". Click one to look closer or correct it." if len(rows) else " match."),
             width="content",
         )
         page = st.pagination(pages, key=key, max_visible_pages=5) if pages > 1 else 1

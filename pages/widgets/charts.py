@@ -14,11 +14,7 @@ from pages.widgets.text import plot_text
 
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _LINE_COLOURS = (ACCENT, "#e0851b", "#2c9c69", "#c2418c", MUTED)
-BINS = {
-    "margin": np.linspace(-1, 1, 41),
-    "weight": np.linspace(0, 1, 21),
-    "confidence": np.linspace(0, 1, 21),
-}
+BINS = {"margin": np.linspace(-1, 1, 41), "weight": np.linspace(0, 1, 21), "confidence": np.linspace(0, 1, 21)}
 
 
 def show(
@@ -32,13 +28,7 @@ def show(
     frame = {
         "title": {"text": title, "font": {"size": 14}, "x": 0, "y": 1, "yanchor": "top", "pad": {"t": 4}},
         "margin": {"l": 8, "r": 8, "t": 30 if title else 8, "b": 8},
-        "legend": {
-            "orientation": "h",
-            "y": 0,
-            "yref": "container",
-            "yanchor": "bottom",
-            "font": {"size": 12},
-        },
+        "legend": {"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom", "font": {"size": 12}},
         "dragmode": False,
         "height": height,
     }
@@ -99,9 +89,7 @@ def bin_of(values: np.ndarray, quantity: str) -> np.ndarray:
     return np.digitize(values, BINS[quantity][1:-1])
 
 
-def histogram(
-    values: np.ndarray, quantity: str, title: str, key: str, height: int = 210, **events: Any
-) -> None:
+def histogram(values: np.ndarray, quantity: str, title: str, key: str, height: int = 210, **events: Any) -> None:
     edges = BINS[quantity]
     bars = {
         "type": "bar",

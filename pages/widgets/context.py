@@ -14,8 +14,7 @@ from pages.widgets.text import caption
 def current_version(workspace: Workspace) -> Version | None:
     versions = workspace.datasets.latest()
     return next(
-        (v for v in versions if v.dataset_id == st.session_state.get("dataset_id")),
-        versions[0] if versions else None,
+        (v for v in versions if v.dataset_id == st.session_state.get("dataset_id")), versions[0] if versions else None
     )
 
 
@@ -57,9 +56,7 @@ def header(title: str, lead: str) -> tuple[Workspace, Version, Run | None]:
         st.header(title, anchor=False)
         caption(f"{lead} {version.name}: {version.summary}." if version else lead)
     if version is None:
-        _empty(
-            "There is no data yet. Try the demo, or bring your own images and labels.", "home", "Get started"
-        )
+        _empty("There is no data yet. Try the demo, or bring your own images and labels.", "home", "Get started")
     assert version
     background.warm_up(workspace)
     if not runs:

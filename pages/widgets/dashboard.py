@@ -28,9 +28,7 @@ def dashboard(results: Results) -> None:
             layout=charts.over_epochs(recipe.epochs, range=[0, 1.03], tickformat=".0%"),
         )
     with second:
-        series = {
-            term: figures[term] for term in ("fidelity", "discrimination", "temporal") if term in figures
-        }
+        series = {term: figures[term] for term in ("fidelity", "discrimination", "temporal") if term in figures}
         charts.show(
             "Loss terms before weighting, by epoch",
             charts.lines(series),
@@ -39,13 +37,9 @@ def dashboard(results: Results) -> None:
         )
     margins, weights, ramp = st.columns(3)
     with margins:
-        charts.histogram(
-            results.state["margin"], "margin", "Lead of candidates over the rest, m", "margins", 180
-        )
+        charts.histogram(results.state["margin"], "margin", "Lead of candidates over the rest, m", "margins", 180)
     with weights:
-        charts.histogram(
-            results.state["weight"], "weight", "Weight of each image's target, w", "weights", 180
-        )
+        charts.histogram(results.state["weight"], "weight", "Weight of each image's target, w", "weights", 180)
     if "discrimination" in figures:
         with ramp:
             charts.ramp(recipe, "ramp", results.epoch, 180)
@@ -54,10 +48,7 @@ def dashboard(results: Results) -> None:
 def _metrics(results: Results) -> None:
     last, held_out = results.figures.iloc[-1], not results.is_in_sample
     shown = {
-        "Epoch": (
-            f"{results.epoch} of {results.run.recipe.epochs}",
-            "The last finished pass over the images.",
-        ),
+        "Epoch": (f"{results.epoch} of {results.run.recipe.epochs}", "The last finished pass over the images."),
         "Resolved": (
             f"{last['resolved']:.1%}",
             f"Labels with a confidence of {results.run.recipe.resolved_at:.0%} or more.",

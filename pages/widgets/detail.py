@@ -52,14 +52,9 @@ def _correction(results: Results, row: int) -> None:
         chosen = st.selectbox(
             "The right label", results.classes, current if current >= 0 else None, key=f"correction {row}"
         )
-        save, exclude = (
-            st.button("Save", type="primary", disabled=chosen is None),
-            st.button("None or several"),
-        )
+        save, exclude = (st.button("Save", type="primary", disabled=chosen is None), st.button("None or several"))
     if save or exclude:
-        results.workspace.decisions.add(
-            results.run.dataset_id, {results.dataset.names[row]: chosen if save else None}
-        )
+        results.workspace.decisions.add(results.run.dataset_id, {results.dataset.names[row]: chosen if save else None})
         _close()
         st.rerun()
 
@@ -67,9 +62,7 @@ def _correction(results: Results, row: int) -> None:
 def _votes(results: Results, row: int) -> None:
     dataset = results.dataset
     votes = dataset.votes[dataset.votes["row"] == row]
-    table = pd.DataFrame(
-        {"Vote" if dataset.has_votes else "Candidate": [dataset.classes[k] for k in votes["label"]]}
-    )
+    table = pd.DataFrame({"Vote" if dataset.has_votes else "Candidate": [dataset.classes[k] for k in votes["label"]]})
     if dataset.annotators:
         table["Annotator"] = [dataset.annotators[at] if at >= 0 else "" for at in votes["annotator"]]
     if (votes["count"].fillna(1) != 1).any():
@@ -86,20 +79,11 @@ def _history(results: Results, row: int) -> None:
     peak[results.predicted[row]] = 2  # The run's label is always drawn.
     shown = [int(k) for k in np.argsort(-peak)[:4] if peak[k] > 0.02]
     series = {results.classes[k]: pd.Series(targets[:, k], epochs) for k in shown}
-    axes = charts.over_epochs(results.run.recipe.epochs, range=[-0.03, 1.03], tickformat=".0%") | {
-        "showlegend": True
-    }
+    axes = charts.over_epochs(results.run.recipe.epochs, range=[-0.03, 1.03], tickformat=".0%") | {"showlegend": True}
     charts.show(
-        "Target ȳ by epoch",
-        charts.lines(series, [class_colour(k) for k in shown]),
-        "detail targets",
-        200,
-        axes,
+        "Target ȳ by epoch", charts.lines(series, [class_colour(k) for k in shown]), "detail targets", 200, axes
     )
-    others = {
-        "margin m": pd.Series(history["margin"], epochs),
-        "weight w": pd.Series(history["weight"], epochs),
-    }
+    others = {"margin m": pd.Series(history["margin"], epochs), "weight w": pd.Series(history["weight"], epochs)}
     charts.show(
         "Margin and weight by epoch",
         charts.lines(others),

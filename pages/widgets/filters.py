@@ -70,9 +70,7 @@ def filtered_rows(results: Results) -> tuple[np.ndarray, str]:
         keep &= np.isin(np.arange(len(dataset)), selection.rows)
         with st.container(horizontal=True, vertical_alignment="center"):
             notice(f"Selected {selection.description}: {len(selection.rows):,}")
-            st.button(
-                "Clear", icon=":material/close:", on_click=st.session_state.pop, args=["selection", None]
-            )
+            st.button("Clear", icon=":material/close:", on_click=st.session_state.pop, args=["selection", None])
     rows = np.flatnonzero(keep)
     signature = repr((label, status, order, name, pair, ranges, only, selection and len(selection.rows)))
     return rows[np.argsort(_ORDERS[order](results)[rows], kind="stable")], signature

@@ -23,7 +23,4 @@ class LocalOnly:
 
 def _is_local(headers: Headers) -> bool:
     host = headers.get("host", "")
-    return host.partition(":")[0] in ("localhost", "127.0.0.1") and headers.get("origin") in (
-        None,
-        f"http://{host}",
-    )
+    return host.partition(":")[0] in ("localhost", "127.0.0.1") and headers.get("origin") in (None, f"http://{host}")

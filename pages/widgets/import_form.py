@@ -28,9 +28,7 @@ def options_form(
 ) -> ImportOptions:
     """`files` is part of every key, so that choices made for one file do not carry over to the next."""
     values: dict[str, Any] = {}
-    with st.expander(
-        "Layout and columns", expanded=expanded or bool(st.session_state.get(f"opened {files}"))
-    ):
+    with st.expander("Layout and columns", expanded=expanded or bool(st.session_state.get(f"opened {files}"))):
         st.session_state[f"opened {files}"] = expanded or st.session_state.get(f"opened {files}")
         values["layout"] = st.selectbox(
             "Layout",
@@ -51,9 +49,7 @@ def options_form(
         values["annotator_column"] = _column("Annotator column", columns, f"annotator {files}")
         values["count_column"] = _column("Count column", columns, f"count {files}")
         values["classes"] = st.text_area(
-            "Class names in captions",
-            key=f"classes {files}",
-            placeholder="One class per line: Name|alias|alias",
+            "Class names in captions", key=f"classes {files}", placeholder="One class per line: Name|alias|alias"
         ).splitlines()
         for place, (name, title) in zip(
             [*st.columns(2), *st.columns(2)],
@@ -94,9 +90,7 @@ def options_form(
             help="An image's most voted label always stays.",
         )
         values["include_unlabelled"] = st.toggle(
-            "Label the folder's other images too",
-            key=f"others {files}",
-            help="Every class is a candidate for them.",
+            "Label the folder's other images too", key=f"others {files}", help="Every class is a candidate for them."
         )
     return ImportOptions(**values, rename=parse_renames(filter(str.strip, renames.splitlines())))
 

@@ -21,11 +21,7 @@ def import_report(workspace: Workspace, imported: Imported, report: ImportReport
     if report.images:
         for column, (kind, names) in zip(st.columns(len(report.images)), report.images.items(), strict=True):
             column.metric(kind.removeprefix("Matched to ").capitalize(), f"{len(names):,}")
-    problems = [
-        f"{kind}: {examples(names, 3)}"
-        for kind, names in report.images.items()
-        if names and kind != "Matched"
-    ]
+    problems = [f"{kind}: {examples(names, 3)}" for kind, names in report.images.items() if names and kind != "Matched"]
     confused = (
         [f"Most confused: {examples(f'{a} / {b} ({count:,})' for a, b, count in report.confused)}."]
         if report.confused
@@ -44,10 +40,7 @@ def import_report(workspace: Workspace, imported: Imported, report: ImportReport
             "marker": {"color": [class_colour(dataset.classes.index(name)) for name in largest.index]},
             "hoverinfo": "y",
         }
-        axis = {
-            "tickvals": list(range(len(largest))),
-            "ticktext": [plot_text(name, 16) for name in largest.index],
-        }
+        axis = {"tickvals": list(range(len(largest))), "ticktext": [plot_text(name, 16) for name in largest.index]}
         charts.show(
             "Votes per class" if dataset.has_votes else "Images per candidate",
             [bars],
@@ -62,18 +55,14 @@ def import_report(workspace: Workspace, imported: Imported, report: ImportReport
             "y": list(report.set_sizes.values()),
             "marker": {"color": ACCENT},
         }
-        charts.show(
-            "Images by number of candidates", [bars], "set sizes", 230, {"xaxis": {"type": "category"}}
-        )
+        charts.show("Images by number of candidates", [bars], "set sizes", 230, {"xaxis": {"type": "category"}})
 
 
 def _preview(workspace: Workspace, imported: Imported) -> None:
     dataset = imported.dataset
     rows = dataset.usable_rows[np.argsort(dataset.set_sizes[dataset.usable_rows] == 1, kind="stable")[:6]]
     pictures = (
-        thumbnails_of(workspace, imported.source.root, dataset.paths(rows))
-        if imported.source
-        else [""] * len(rows)
+        thumbnails_of(workspace, imported.source.root, dataset.paths(rows)) if imported.source else [""] * len(rows)
     )
     gallery(
         [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)],

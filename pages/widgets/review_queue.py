@@ -27,11 +27,7 @@ class _Progress:
 
 
 def _apply(results: Results, kind: Kind, progress: _Progress, answer: dict[str, Any]) -> None:
-    decisions, dataset_id, image = (
-        results.workspace.decisions,
-        results.run.dataset_id,
-        answer.get("image", ""),
-    )
+    decisions, dataset_id, image = (results.workspace.decisions, results.run.dataset_id, answer.get("image", ""))
     if answer["action"] == "undo":
         undoing_skip = bool(progress.actions) and progress.actions.pop() == "skip"
         progress.brought_back = [progress.skipped.pop()] if undoing_skip else decisions.undo(dataset_id, kind)

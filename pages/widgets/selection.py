@@ -95,8 +95,7 @@ def _class_names(positions: np.ndarray, label: np.ndarray, names: list[str]) -> 
     classes, sizes = np.unique(label[label >= 0], return_counts=True)
     style = {"showarrow": False, "bgcolor": "rgba(30, 33, 45, 0.72)", "font": {"size": 11, "color": "white"}}
     centres = {
-        k: np.median(positions[label == k], axis=0).tolist()
-        for k in classes[np.argsort(-sizes)[:_NAMED_CLASSES]]
+        k: np.median(positions[label == k], axis=0).tolist() for k in classes[np.argsort(-sizes)[:_NAMED_CLASSES]]
     }
     return [{"x": x, "y": y, "text": names[k], **style} for k, (x, y) in centres.items()]
 
@@ -106,9 +105,8 @@ def distribution(results: Results, quantity: str) -> None:
 
     def choose(points: list[dict[str, Any]]) -> tuple[np.ndarray, str]:
         bins, edges = [point["point_index"] for point in points], charts.BINS[quantity]
-        return np.isin(
-            charts.bin_of(values, quantity), bins
-        ), f"with a {quantity} of {edges[min(bins)]:.2f} to {edges[max(bins) + 1]:.2f}"
+        description = f"with a {quantity} of {edges[min(bins)]:.2f} to {edges[max(bins) + 1]:.2f}"
+        return np.isin(charts.bin_of(values, quantity), bins), description
 
     charts.histogram(
         values,
@@ -138,9 +136,8 @@ def confusions(results: Results) -> None:
 
     def choose(points: list[dict[str, Any]]) -> tuple[np.ndarray, str]:
         chosen, other = (shown[axis[points[-1]["point_index"]]] for axis in (down, across))
-        return (label == chosen) & candidates[
-            :, other
-        ], f"labelled {results.classes[chosen]} with {results.classes[other]} as a candidate"
+        description = f"labelled {results.classes[chosen]} with {results.classes[other]} as a candidate"
+        return (label == chosen) & candidates[:, other], description
 
     trace = {
         "type": "scatter",

@@ -28,9 +28,7 @@ _KEEP: dict[str, Any] = {"persist_state": "session"}
 
 
 def _step_slider(name: str, steps: Sequence[float], value: float, key: str) -> float:
-    return st.select_slider(
-        TITLES[name], sorted({*steps, value}), value, lambda step: f"{step:g}", key=key, **_KEEP
-    )
+    return st.select_slider(TITLES[name], sorted({*steps, value}), value, lambda step: f"{step:g}", key=key, **_KEEP)
 
 
 def method_slider(name: str, start: Recipe, key: str) -> float:
@@ -69,12 +67,8 @@ def settings_form(version: Version, look: Look | None) -> tuple[Settings, str]:
             **_KEEP,
         )
     with st.expander("More settings"):
-        name = st.text_input(
-            "Name of the run", placeholder="Numbered if empty", help="Shown in lists of runs."
-        )
-        settings = Settings(
-            preset=preset, backbone=backbone if look and backbone else "auto", **_advanced(look)
-        )
+        name = st.text_input("Name of the run", placeholder="Numbered if empty", help="Shown in lists of runs.")
+        settings = Settings(preset=preset, backbone=backbone if look and backbone else "auto", **_advanced(look))
     usual = settle(settings, look, len(dataset.usable_rows), dataset.has_votes)[0]
     epochs = basics.number_input(
         "Epochs",
@@ -109,9 +103,7 @@ def _advanced(look: Look | None) -> dict[str, Any]:
             help="Turn off if the right label is always among the candidates.",
             **_KEEP,
         ),
-        "flip": st.toggle(
-            "Train on mirror images", True, key="flip", help="Turn off for digits and text.", **_KEEP
-        ),
+        "flip": st.toggle("Train on mirror images", True, key="flip", help="Turn off for digits and text.", **_KEEP),
         "fine_tune": st.toggle(
             "Fine-tune the encoder",
             key="fine_tune",

@@ -31,19 +31,12 @@ def sweep_panel(workspace: Workspace, run: Run) -> None:
     with form:
         usual = Grid()
         choices = zip(
-            TITLES.values(),
-            (ALPHAS, _GAMMAS, T_MAXES),
-            (usual.alphas, usual.gammas, usual.t_maxes),
-            strict=True,
+            TITLES.values(), (ALPHAS, _GAMMAS, T_MAXES), (usual.alphas, usual.gammas, usual.t_maxes), strict=True
         )
         grid = Grid(
             *(
                 st.pills(
-                    title,
-                    steps,
-                    selection_mode="multi",
-                    default=list(chosen),
-                    format_func=lambda step: f"{step:g}",
+                    title, steps, selection_mode="multi", default=list(chosen), format_func=lambda step: f"{step:g}"
                 )
                 for title, steps, chosen in choices
             )
@@ -57,13 +50,12 @@ def sweep_panel(workspace: Workspace, run: Run) -> None:
         ):
             _start(
                 workspace,
-                create_sweep(
-                    workspace, workspace.datasets.version(run.version_id), settings_of(run.recipe), grid
-                ),
+                create_sweep(workspace, workspace.datasets.version(run.version_id), settings_of(run.recipe), grid),
             )
             st.rerun()
         st.caption(
-            "Each combination is a run like the chosen one. They are ranked by how well they foresee the labels of images that they did not train on."
+            "Each combination is a run like the chosen one. They are ranked by how well they foresee the labels of "
+            "images that they did not train on."
         )
     with view:
         if sweep is None:
@@ -74,9 +66,7 @@ def sweep_panel(workspace: Workspace, run: Run) -> None:
                 follow(job, lambda: sum(trial.state == "finished" for trial in trials(workspace, sweep)))
                 st.button("Stop", icon=":material/stop:", on_click=job.end, args=["stopped"])
             elif any(trial.state not in ("finished", "failed") for trial in trials(workspace, sweep)):
-                st.button(
-                    "Continue the search", icon=":material/resume:", on_click=_start, args=[workspace, sweep]
-                )
+                st.button("Continue the search", icon=":material/resume:", on_click=_start, args=[workspace, sweep])
         if job and job.error:
             notice(job.error, "error")
         if not (ranked := ranking(workspace, sweep)).empty:
@@ -105,11 +95,7 @@ def _plots(ranked: pd.DataFrame) -> None:
     for column, (name, symbol) in zip(st.columns(3), _SYMBOLS.items(), strict=True):
         steps = [f"{value:g}" for value in ranked[name]]
         points = {"type": "scatter", "mode": "markers", "hovertemplate": "%{y:.2%}<extra></extra>"}
-        others = points | {
-            "x": steps[1:],
-            "y": ranked["agreement"].tolist()[1:],
-            "marker": {"color": MUTED, "size": 8},
-        }
+        others = points | {"x": steps[1:], "y": ranked["agreement"].tolist()[1:], "marker": {"color": MUTED, "size": 8}}
         best = points | {
             "x": steps[:1],
             "y": ranked["agreement"].tolist()[:1],

@@ -8,12 +8,7 @@ import streamlit as st
 
 from d2cnn_core.errors import explain
 
-_LEADS = {
-    "info": "",
-    "success": "",
-    "warning": "<strong>Warning:</strong> ",
-    "error": "<strong>Problem:</strong> ",
-}
+_LEADS = {"info": "", "success": "", "warning": "<strong>Warning:</strong> ", "error": "<strong>Problem:</strong> "}
 
 
 def notice(text: str, tone: Literal["info", "success", "warning", "error"] = "info") -> None:

@@ -8,9 +8,7 @@ from tools.driving import chromium, find_chromium, new_page, serve
 @pytest.fixture(scope="module")
 def browser():
     if find_chromium() is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "Chromium is not on PATH, and CHROMIUM names none."
-        )
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH, and CHROMIUM names none.")
     with chromium() as launched:
         yield launched
 
@@ -21,9 +19,7 @@ def page(browser):
     opened, faults = new_page(browser), []
     opened.on(
         "request",
-        lambda request: (
-            request.url.startswith(("http://127.0.0.1", "data:", "blob:")) or faults.append(request.url)
-        ),
+        lambda request: request.url.startswith(("http://127.0.0.1", "data:", "blob:")) or faults.append(request.url),
     )
     opened.on("pageerror", faults.append)
     yield opened

@@ -58,9 +58,7 @@ def test_the_demo_from_start_to_download(page, address, workspace):
     go_to(page, "Export")
     table, truth = read_csv(download(page, "Download CSV")), read_csv(DEMO_FOLDER / "truth.csv")
     assert table["image"].tolist() == truth["image"].tolist()
-    assert all(
-        label in listed.split("|") for label, listed in zip(table["label"], table["candidates"], strict=True)
-    )
+    assert all(label in listed.split("|") for label, listed in zip(table["label"], table["candidates"], strict=True))
     assert (table["label"] == truth["label"]).mean() > 0.85
 
 
@@ -73,12 +71,7 @@ def test_a_label_studio_export_from_upload_to_predictions(page, address, toy):
                 {
                     "completed_by": int(voter[1]),
                     "result": [
-                        {
-                            "from_name": "animal",
-                            "to_name": "photo",
-                            "type": "choices",
-                            "value": {"choices": [label]},
-                        }
+                        {"from_name": "animal", "to_name": "photo", "type": "choices", "value": {"choices": [label]}}
                     ],
                 }
                 for voter, label in zip(votes["annotator"], votes["label"], strict=True)
@@ -102,9 +95,9 @@ def test_a_label_studio_export_from_upload_to_predictions(page, address, toy):
     press(page, "Start")
     expect(page.get_by_text("Finished.")).to_be_visible()
     go_to(page, "Export")
-    assert [
-        prediction["task"] for prediction in json.loads(download(page, "Label Studio").read_text())
-    ] == list(range(90))
+    assert [prediction["task"] for prediction in json.loads(download(page, "Label Studio").read_text())] == list(
+        range(90)
+    )
 
 
 def test_exploring(page, address, workspace, toy):
@@ -120,9 +113,7 @@ def test_exploring(page, address, workspace, toy):
 
     bar = page.locator(".st-key-distribution .point").last.bounding_box()
     page.mouse.click(bar["x"] + bar["width"] / 2, bar["y"] + bar["height"] / 2)
-    expect(
-        page.get_by_text(f"confidence of 0.95 to 1.00: {(results.confidence >= 0.95).sum()}")
-    ).to_be_visible()
+    expect(page.get_by_text(f"confidence of 0.95 to 1.00: {(results.confidence >= 0.95).sum()}")).to_be_visible()
     press(page, "Clear")
     page.get_by_text("Confusions").click()
     square = page.locator(".st-key-confusions .point").first
@@ -135,9 +126,7 @@ def test_exploring(page, address, workspace, toy):
     page.locator(".card").first.click()
     choose(page, "The right label", "mule")
     press(page, "Save")
-    wait_until(
-        page, lambda: workspace.decisions.current(results.run.dataset_id) == {name: ("mule", "review")}
-    )
+    wait_until(page, lambda: workspace.decisions.current(results.run.dataset_id) == {name: ("mule", "review")})
 
 
 def test_a_map_selection_survives_a_live_update(page, address, workspace, toy):
@@ -158,18 +147,14 @@ def test_a_map_selection_survives_a_live_update(page, address, workspace, toy):
     train(
         workspace,
         run,
-        lambda progress: (
-            select() if progress.stage == "Training" and progress.done > 1 and not checked else None
-        ),
+        lambda progress: select() if progress.stage == "Training" and progress.done > 1 and not checked else None,
     )
     expect(page.get_by_test_id("stSliderThumbValue")).to_have_text("epoch 3")
     settle(page)
     selected = int(checked[0].rpartition(" ")[2])
     assert 0 < selected < 90 and page.get_by_text("Selected on the map").inner_text() == checked[0]
     assert (
-        page.locator(".st-key-map .js-plotly-plot").evaluate(
-            "plot => plot._fullData[0].selectedpoints.length"
-        )
+        page.locator(".st-key-map .js-plotly-plot").evaluate("plot => plot._fullData[0].selectedpoints.length")
         == selected
     )
 

@@ -13,9 +13,7 @@ from tools.driving import serve
 def test_the_server_listens_on_loopback_and_refuses_a_foreign_host(workspace):
     with serve(workspace.folder) as server:
         listening = [
-            each.laddr
-            for each in psutil.Process(server.process.pid).net_connections()
-            if each.status == "LISTEN"
+            each.laddr for each in psutil.Process(server.process.pid).net_connections() if each.status == "LISTEN"
         ]
         assert [address.ip for address in listening] == ["127.0.0.1"]
         for host, status in {"localhost:9": 200, "rebound.example": 403, "localhost.example": 403}.items():

@@ -55,18 +55,14 @@ def no_navigation(monkeypatch):
     ],
 )
 def test_bad_data_gets_one_message(workspace, toy, table, folder, message):
-    text = said(
-        read_on_data_page(workspace, write("bad.csv", table) if table else toy.votes, folder or toy.images)
-    )
+    text = said(read_on_data_page(workspace, write("bad.csv", table) if table else toy.votes, folder or toy.images))
     assert message in text and text.count("Problem:") == 1
 
 
 def test_clean_labels_can_be_made_ambiguous(workspace, toy):
     app = read_on_data_page(workspace, toy.truth, toy.images)
     next(toggle for toggle in app.toggle if "synthetic" in toggle.label).set_value(True).run()
-    next(
-        button for button in after_reading(workspace, app).button if button.label == "Use this data"
-    ).click().run()
+    next(button for button in after_reading(workspace, app).button if button.label == "Use this data").click().run()
     (version,) = workspace.datasets.latest()
     assert (version.dataset.set_sizes == 2).all() and version.truth.tolist() == [0, 1, 2] * 30
 
@@ -105,16 +101,14 @@ def test_filters(workspace, toy):
     expected = results.table().query(
         "label == 'mule' and candidates.str.contains('horse') and image.str.endswith('0.png')"
     )
-    assert (
-        any(caption.value.startswith(f"{len(expected)} image") for caption in app.caption)
-        and 0 < len(expected) < 4
-    )
+    assert any(caption.value.startswith(f"{len(expected)} image") for caption in app.caption) and 0 < len(expected) < 4
 
 
 def test_the_first_screen_needs_no_torch():
     code = (
         "import sys; from streamlit.testing.v1 import AppTest; from d2cnn_core.jobs import background; "
-        "background.warm_up = lambda workspace: None; app = AppTest.from_string('import app; app.main()').run(timeout=60); "
+        "background.warm_up = lambda workspace: None; app = AppTest.from_string('import app; "
+        "app.main()').run(timeout=60); "
         "assert not app.exception and app.title and 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0

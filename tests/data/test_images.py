@@ -20,14 +20,10 @@ def scan(workspace, root, *paths):
 
 def on_screen(workspace, name, mode="RGB"):
     scan(workspace, IMAGES, name)
-    return np.asarray(
-        Image.open(io.BytesIO(workspace.cache.thumbnails(IMAGES, [name])[name])).convert(mode), float
-    )
+    return np.asarray(Image.open(io.BytesIO(workspace.cache.thumbnails(IMAGES, [name])[name])).convert(mode), float)
 
 
-@pytest.mark.parametrize(
-    "name", ["upright.png", "exif-rotated.jpg", "cmyk.jpg", "palette.png", "png-named-as.JPG"]
-)
+@pytest.mark.parametrize("name", ["upright.png", "exif-rotated.jpg", "cmyk.jpg", "palette.png", "png-named-as.JPG"])
 def test_the_same_picture_on_screen_and_for_the_model(workspace, name):
     reference = np.asarray(Image.open(IMAGES / "upright.png").convert("RGB"), float)
     assert np.abs(on_screen(workspace, name) - reference).mean() < 6
@@ -38,10 +34,7 @@ def test_the_same_picture_on_screen_and_for_the_model(workspace, name):
 
 
 def test_sixteen_bit_grey(workspace):
-    assert (
-        np.abs(on_screen(workspace, "grey-16-bit.png", "L") - on_screen(workspace, "upright.png", "L")).mean()
-        < 6
-    )
+    assert np.abs(on_screen(workspace, "grey-16-bit.png", "L") - on_screen(workspace, "upright.png", "L")).mean() < 6
 
 
 def test_a_mark_on_transparency_stays_visible(workspace):
@@ -62,9 +55,7 @@ def test_a_subject_at_the_edge_survives(workspace):
     wide = Image.new("RGB", (3000, 500))
     wide.paste("white", (2800, 0, 3000, 500))
     wide.save(path := write("pictures/wide.jpg", ""))
-    assert (
-        workspace.cache.pixels([scan(workspace, path.parent, "wide.jpg")[0].digest], 32)[0, :, -1].min() > 200
-    )
+    assert workspace.cache.pixels([scan(workspace, path.parent, "wide.jpg")[0].digest], 32)[0, :, -1].min() > 200
 
 
 def test_only_changed_files_are_decoded_again(workspace, toy, monkeypatch):

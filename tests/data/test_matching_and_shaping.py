@@ -9,9 +9,7 @@ from d2cnn_core.errors import InputError
 from tests.helpers import files, read, read_text, sets, votes, write
 
 FILES = ["cam1/IMG_1.JPG", "cam2/IMG_1.JPG", "cam2/cafe\u0301 1.png", "0123abcd-kept.jpg", "lone.jpg"]
-VOTES = (
-    "image,annotator,label\na.jpg,w1,horse\na.jpg,w2,pony\na.jpg,w3,mule\nb.jpg,w1,blurry\nc.jpg,w3,mule\n"
-)
+VOTES = "image,annotator,label\na.jpg,w1,horse\na.jpg,w2,pony\na.jpg,w3,mule\nb.jpg,w1,blurry\nc.jpg,w3,mule\n"
 
 
 @pytest.mark.parametrize(
@@ -76,25 +74,18 @@ def test_a_mistyped_class_is_refused():
 
 def test_unlabelled_images_can_be_included():
     root = files("a.jpg", "new.jpg", "notes.txt")
-    assert sets(read_text("image,labels\na.jpg,x|y\n", images=root, include_unlabelled=True))["new.jpg"] == {
-        "x",
-        "y",
-    }
+    assert sets(read_text("image,labels\na.jpg,x|y\n", images=root, include_unlabelled=True))["new.jpg"] == {"x", "y"}
 
 
 def test_files_merge_and_an_annotator_counts_once():
-    assembled = read(
-        write("1.csv", VOTES), write("2.csv", "image,worker,label\nc.jpg,w3,horse\nc.jpg,w4,horse\n")
-    )
+    assembled = read(write("1.csv", VOTES), write("2.csv", "image,worker,label\nc.jpg,w3,horse\nc.jpg,w4,horse\n"))
     assert votes(assembled)["c.jpg"] == {"horse": 2}
     assert "1 repeat vote" in assembled.notes[0]
 
 
 def test_the_report():
     root = files("a.jpg", "x/b.jpg", "y/b.jpg", "d.jpg", "spare.jpg")
-    report = make_report(
-        read_text(VOTES + "d.jpg,w1,mule\nd.jpg,w2,horse\n", images=root), {"d.jpg": "cut short"}
-    )
+    report = make_report(read_text(VOTES + "d.jpg,w1,mule\nd.jpg,w2,horse\n", images=root), {"d.jpg": "cut short"})
     assert report.images == {
         "Matched": ["a.jpg"],
         "Missing": ["c.jpg"],

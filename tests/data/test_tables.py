@@ -73,10 +73,7 @@ def test_tables_as_people_save_them(text):
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        *(
-            (encoding, ["âne", "лошадь", "騾馬"])
-            for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le")
-        ),
+        *((encoding, ["âne", "лошадь", "騾馬"]) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le")),
         ("cp1252", ["âne", "chèvre", "mulet"]),
         ("cp1252", ["Möwe", "Kühe", "Esel"]),
         ("cp1252", ["café", "horse", "mule"]),
@@ -86,16 +83,12 @@ def test_tables_as_people_save_them(text):
     ],
 )
 def test_encodings(encoding, names):
-    text = "image,candidates\r\n" + "".join(
-        f"{at}.jpg,{name}|{names[at - 1]}\r\n" for at, name in enumerate(names)
-    )
+    text = "image,candidates\r\n" + "".join(f"{at}.jpg,{name}|{names[at - 1]}\r\n" for at, name in enumerate(names))
     assert set(read_text(text.encode(encoding)).dataset.classes) == set(names)
 
 
 def test_an_encoding_can_be_named():
-    assert read_text("image,label\na.jpg,kůň\n".encode("cp1250"), encoding="cp1250").dataset.classes == [
-        "kůň"
-    ]
+    assert read_text("image,label\na.jpg,kůň\n".encode("cp1250"), encoding="cp1250").dataset.classes == ["kůň"]
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "jsonl", "json", "frame", "indexed frame"])
@@ -132,10 +125,7 @@ def test_a_workbook_with_two_sheets_of_labels_asks():
 def test_counts_are_kept():
     expected = {"a.jpg": {"horse": 3, "mule": 1}, "b.jpg": {"mule": 2}}
     assert votes(read_text("image,horse,mule\na.jpg,3,1\nb.jpg,0,2\n")) == expected
-    assert (
-        votes(read_text("image,label,n\na.jpg,horse,3\na.jpg,mule,1\nb.jpg,mule,2\nb.jpg,horse,0\n"))
-        == expected
-    )
+    assert votes(read_text("image,label,n\na.jpg,horse,3\na.jpg,mule,1\nb.jpg,mule,2\nb.jpg,horse,0\n")) == expected
 
 
 def test_na_is_no_vote_unless_kept():
@@ -146,14 +136,13 @@ def test_na_is_no_vote_unless_kept():
 
 
 def test_a_comma_inside_a_name_stays():
-    assert sets(read_text('image,labels\na.jpg,"gull, herring|tern"\n')) == {
-        "a.jpg": {"gull, herring", "tern"}
-    }
+    assert sets(read_text('image,labels\na.jpg,"gull, herring|tern"\n')) == {"a.jpg": {"gull, herring", "tern"}}
     assert sets(read_text('image,worker,label\na.jpg,w,"gull, herring"\n')) == {"a.jpg": {"gull, herring"}}
 
 
 def test_captions_match_whole_words_and_aliases():
-    text = 'image,caption\na.jpg,"A Sea Lion, and the lion\'s cub"\nb.jpg,A stallion by a sea  lion\nc.jpg,草原の獅子です\nd.jpg,Grass\n'
+    text = 'image,caption\na.jpg,"A Sea Lion, and the lion\'s cub"\n'
+    text += "b.jpg,A stallion by a sea  lion\nc.jpg,草原の獅子です\nd.jpg,Grass\n"
     found = sets(read_text(text, classes=["lion|獅子", "sea lion", "horse|stallion"]))
     assert list(found.values()) == [
         {"lion", "sea lion"},
@@ -195,34 +184,22 @@ def test_bad_tables_name_their_cause(text, message):
         read_text(text)
 
 
-NAMES = st.text("abéß猫 ,;|:\\\"'=-<>*", min_size=1, max_size=5).map(
-    lambda name: "k" + " ".join(name.split()) + "z"
-)
+NAMES = st.text("abéß猫 ,;|:\\\"'=-<>*", min_size=1, max_size=5).map(lambda name: "k" + " ".join(name.split()) + "z")
 
 
 @st.composite
 def vote_sets(draw):
     classes = draw(st.lists(NAMES, min_size=2, max_size=4, unique_by=spelling_key))
-    ballot = st.dictionaries(
-        st.sampled_from(["rater1", "rater2", "rater3"]), st.sampled_from(classes), min_size=1
-    )
-    return classes, {
-        f"{at}.jpg": cast for at, cast in enumerate(draw(st.lists(ballot, min_size=1, max_size=5)))
-    }
+    ballot = st.dictionaries(st.sampled_from(["rater1", "rater2", "rater3"]), st.sampled_from(classes), min_size=1)
+    return classes, {f"{at}.jpg": cast for at, cast in enumerate(draw(st.lists(ballot, min_size=1, max_size=5)))}
 
 
 def rows_in(layout, classes, cast):
     if layout == "long":
-        return [
-            ["image", "annotator", "label"],
-            *([image, *vote] for image in cast for vote in cast[image].items()),
-        ]
+        return [["image", "annotator", "label"], *([image, *vote] for image in cast for vote in cast[image].items())]
     if layout == "wide":
         raters = ["rater1", "rater2", "rater3"]
-        return [
-            ["image", *raters],
-            *([image, *(cast[image].get(rater, "") for rater in raters)] for image in cast),
-        ]
+        return [["image", *raters], *([image, *(cast[image].get(rater, "") for rater in raters)] for image in cast)]
     if layout == "counts":
         return [
             ["image", *classes],
@@ -243,8 +220,7 @@ def test_votes_read_back_from_every_layout_and_from_the_export(layout, drawn, se
     assert sets(assembled) == {image: set(ballot.values()) for image, ballot in cast.items()}
     if layout in ("long", "wide"):
         assert votes(assembled) == {
-            image: {k: list(ballot.values()).count(k) for k in ballot.values()}
-            for image, ballot in cast.items()
+            image: {k: list(ballot.values()).count(k) for k in ballot.values()} for image, ballot in cast.items()
         }
     again = read_text(table_bytes(assembled.dataset.listing()))
     assert (sets(again), votes(again)) == (sets(assembled), votes(assembled))

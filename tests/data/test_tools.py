@@ -15,8 +15,7 @@ TOOLS = SAMPLES / "tools"
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["label-studio-min.json", "label-studio.csv", "mturk.csv", "mturk-json.csv", "cvat.xml", "export.csv"],
+    "name", ["label-studio-min.json", "label-studio.csv", "mturk.csv", "mturk-json.csv", "cvat.xml", "export.csv"]
 )
 def test_exports_of_labelling_tools(name):
     assert sets(read(TOOLS / name)) == STABLE
@@ -93,17 +92,9 @@ def test_each_cvat_file_is_an_annotator():
 
 
 def test_class_folders_join_identical_files():
-    for name, content in {
-        "horse/a.jpg": "1",
-        "donkey/a.jpg": "1",
-        "mule/a.jpg": "2",
-        "mule/.DS_Store": "3",
-    }.items():
+    for name, content in {"horse/a.jpg": "1", "donkey/a.jpg": "1", "mule/a.jpg": "2", "mule/.DS_Store": "3"}.items():
         root = write(f"zoo/train/{name}", content).parents[2]
-    assert sets(read(root, images=root)) == {
-        "train/donkey/a.jpg": {"horse", "donkey"},
-        "train/mule/a.jpg": {"mule"},
-    }
+    assert sets(read(root, images=root)) == {"train/donkey/a.jpg": {"horse", "donkey"}, "train/mule/a.jpg": {"mule"}}
 
 
 def test_metadata_names_are_relative_to_their_file():
@@ -116,8 +107,7 @@ def test_metadata_names_are_relative_to_their_file():
 def test_mat_files(form):
     partial, target = np.array([[1.0, 0, 1], [1, 1, 0]]), np.array([[1.0, 0, 1], [0, 1, 0]])
     io.savemat(
-        path := write("set.mat", ""),
-        {"data": np.eye(3, 5), "partial_target": form(partial), "target": form(target)},
+        path := write("set.mat", ""), {"data": np.eye(3, 5), "partial_target": form(partial), "target": form(target)}
     )
     assembled = read(path)
     assert sets(assembled) == {"1": {"1", "2"}, "2": {"2"}, "3": {"1"}}

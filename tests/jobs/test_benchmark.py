@@ -44,11 +44,7 @@ def features():
     dataset, truth = simulate(Case(images=150, classes=4, signal=5), seed=0)
     savemat(
         "set.mat",
-        {
-            "data": dataset.features,
-            "partial_target": dataset.candidates.T * 1.0,
-            "target": np.eye(4)[truth].T,
-        },
+        {"data": dataset.features, "partial_target": dataset.candidates.T * 1.0, "target": np.eye(4)[truth].T},
     )
     return "set.mat"
 
@@ -88,9 +84,7 @@ def test_finished_folds_are_skipped(d2cnn, features, monkeypatch):
         and result["test_accuracy"] == pytest.approx(np.mean(scores))
         and result["test_accuracy"] > 0.85
     )
-    assert (
-        result["test_accuracy_std"] == pytest.approx(np.std(scores, ddof=1)) and "torch" in result["versions"]
-    )
+    assert result["test_accuracy_std"] == pytest.approx(np.std(scores, ddof=1)) and "torch" in result["versions"]
     assert 0 < result["others"][0]["p_value"] <= 1
     monkeypatch.setattr(folds, "_run_fold", None)
     assert json.loads(d2cnn(*command).out) == result

@@ -33,9 +33,7 @@ def test_clean_lists_every_image_failures_included(d2cnn, toy):
     shutil.copy(SAMPLES / "images" / "truncated.jpg", toy.images)
     for folder in "xy":
         write(toy.images / folder / "twin.png", "")
-    extra = "".join(
-        f"{name},w1,mule\n{name},w2,horse\n" for name in ("gone.png", "twin.png", "truncated.jpg")
-    )
+    extra = "".join(f"{name},w1,mule\n{name},w2,horse\n" for name in ("gone.png", "twin.png", "truncated.jpg"))
     labels = write("all.csv", toy.votes.read_text() + extra)
     outcome = d2cnn("clean", labels, "--images", toy.images, "--out", "out.csv", "--truth", toy.truth, *QUICK)
     table = read_csv("out.csv")
@@ -54,19 +52,13 @@ def test_truth_changes_no_label(d2cnn, toy):
 
 
 def test_a_run_from_python_opens_on_the_command_line(d2cnn, toy, encoder):
-    result = d2cnn_core.clean(
-        pd.read_csv(toy.votes), images=toy.images, backbone=encoder, image_size=28, name="it's"
-    )
+    result = d2cnn_core.clean(pd.read_csv(toy.votes), images=toy.images, backbone=encoder, image_size=28, name="it's")
     assert list(result.labels) == COLUMNS and len(result.history) == 30
     assert "it's" in d2cnn("runs").out
     d2cnn("export", "it's", "--out", "out.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), result.labels, check_dtype=False)
     d2cnn("annotators", "it's", "--out", "people.csv")
-    assert pd.read_csv("people.csv").sort_values("estimated_accuracy")["annotator"].tolist() == [
-        "w3",
-        "w2",
-        "w1",
-    ]
+    assert pd.read_csv("people.csv").sort_values("estimated_accuracy")["annotator"].tolist() == ["w3", "w2", "w1"]
 
 
 @pytest.mark.parametrize("pretrained", [True, False])
@@ -111,9 +103,7 @@ def test_tune_encodes_once_and_exports_its_choice(d2cnn, toy, encoder, workspace
 
 
 def test_check_trains_nothing(d2cnn, toy, workspace):
-    outcome = d2cnn(
-        "check", toy.candidates, "--images", toy.images, "--rename", "mule=hinny", "--out", "read.csv"
-    )
+    outcome = d2cnn("check", toy.candidates, "--images", toy.images, "--rename", "mule=hinny", "--out", "read.csv")
     assert "Matched: 90" in outcome.out and not workspace.runs.all()
     assert list(read_csv("read.csv")) == ["image", "candidates", "votes"]
     assert set.union(*sets(read(Path("read.csv"))).values()) == {"donkey", "horse", "hinny"}
@@ -213,10 +203,7 @@ def test_ctrl_c_prints_the_command_to_resume(d2cnn, toy, workspace):
         "60",
     ]
     with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:
         while process.poll() is None and not any(run.epochs_done for run in workspace.runs.all()):
             time.sleep(0.02)

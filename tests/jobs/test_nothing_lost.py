@@ -109,9 +109,7 @@ def test_a_newer_workspace_is_refused_untouched(d2cnn, workspace):
 
 def test_a_failed_migration_changes_nothing(workspace, monkeypatch):
     before = Path(workspace.folder / "workspace.sqlite").read_bytes()
-    monkeypatch.setattr(
-        database, "MIGRATIONS", [*database.MIGRATIONS, ["DROP TABLE epochs", "no such statement"]]
-    )
+    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, ["DROP TABLE epochs", "no such statement"]])
     with pytest.raises(sqlite3.OperationalError):
         Workspace()
     assert (workspace.folder / "workspace.sqlite").read_bytes() == before

@@ -67,11 +67,7 @@ def test_statuses_and_the_confidence_filter(workspace, toy, encoder):
     labels = write("v.csv", votes.drop([0, 90]).to_csv(index=False))
     results = trained(workspace, toy, labels, backbone=encoder, image_size=28, epochs=20)
     table = results.table().set_index("image")
-    assert table.loc["000.png", ["label", "status", "majority_label"]].tolist() == [
-        "donkey",
-        "overruled",
-        "mule",
-    ]
+    assert table.loc["000.png", ["label", "status", "majority_label"]].tolist() == ["donkey", "overruled", "mule"]
     assert results.differs_from_majority[results.dataset.names.get_loc("000.png")]
     sure = table[table["status"].isin(["given", "resolved"])]
     assert (sure["confidence"] >= 0.9).all() and (
@@ -84,11 +80,7 @@ def test_statuses_and_the_confidence_filter(workspace, toy, encoder):
 def test_a_wrong_lone_candidate_surfaces(workspace, toy, encoder):
     labels = write("lone.csv", toy.truth.read_text().replace("000.png,donkey", "000.png,mule"))
     results = trained(workspace, toy, labels, backbone=encoder, image_size=28, epochs=20)
-    assert results.table().loc[0, ["label", "status", "runner_up"]].tolist() == [
-        "mule",
-        "uncertain",
-        "donkey",
-    ]
+    assert results.table().loc[0, ["label", "status", "runner_up"]].tolist() == ["mule", "uncertain", "donkey"]
     assert doubtful_first(results)[0] == 0
 
 
@@ -104,10 +96,7 @@ def test_near_duplicates_with_other_labels_are_flagged(workspace, toy):
 
 
 def test_comparing_runs(workspace, toy):
-    good, idle = (
-        trained(workspace, toy, toy.candidates),
-        trained(workspace, toy, toy.candidates, learning_rate=0),
-    )
+    good, idle = (trained(workspace, toy, toy.candidates), trained(workspace, toy, toy.candidates, learning_rate=0))
     assert differing_settings([good.run, idle.run]).index.tolist() == ["learning_rate"]
     rows, theirs = disagreements(good, idle)
     assert rows.tolist() == np.flatnonzero(good.label != idle.label).tolist() != []
@@ -146,7 +135,5 @@ def test_covering_rate_and_approximated_accuracy_use_held_out_images():
 def test_warnings(labels, covering, t_max, expected):
     figures = pd.DataFrame({"covering_rate": [covering], "fidelity": [0.1], "discrimination": [0.1]})
     recipe = make_recipe(Settings(epochs=1, t_max=t_max), "small-cnn", 90, False)
-    warnings = run_warnings(
-        figures, np.tile(labels, 30), ~np.eye(3, dtype=bool)[np.arange(90) % 3], "abc", recipe
-    )
+    warnings = run_warnings(figures, np.tile(labels, 30), ~np.eye(3, dtype=bool)[np.arange(90) % 3], "abc", recipe)
     assert [expected in warning for warning in warnings] == ([True] if expected else [])

@@ -19,9 +19,7 @@ from d2cnn_core.settings import METHOD_TITLES, Settings
 from tests.helpers import new_run, pause_after, trained
 
 DATASET, TRUTH = simulate(Case(images=400, classes=6, signal=5), seed=0)
-CANDIDATES = make_candidates(
-    TRUTH, 6, Ambiguity(wrong=2), seed=0
-)  # A random candidate is right a third of the time.
+CANDIDATES = make_candidates(TRUTH, 6, Ambiguity(wrong=2), seed=0)  # A random candidate is right a third of the time.
 FEATURES = normalize(DATASET.features)
 
 

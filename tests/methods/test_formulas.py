@@ -47,16 +47,12 @@ def test_the_three_terms(seed):
         ],
         dim=1,
     )
-    slow = [
-        slow_terms(*row) for row in zip(logits.tolist(), CANDIDATES.tolist(), target.tolist(), strict=True)
-    ]
+    slow = [slow_terms(*row) for row in zip(logits.tolist(), CANDIDATES.tolist(), target.tolist(), strict=True)]
     torch.testing.assert_close(ours, torch.tensor(slow, dtype=torch.float64))
 
 
 def test_the_gradient_of_fidelity():
-    assert torch.autograd.gradcheck(
-        lambda logits: losses.fidelity(logits, CANDIDATES), draw(0).requires_grad_()
-    )
+    assert torch.autograd.gradcheck(lambda logits: losses.fidelity(logits, CANDIDATES), draw(0).requires_grad_())
 
 
 def test_saturated_logits_stay_finite_and_still_teach():
@@ -95,8 +91,7 @@ def test_the_whole_loss_over_two_epochs():
     target = torch.zeros(4, 4)
     for epoch, ramp in enumerate([math.exp(-5), math.exp(-1.25)]):
         slow = [
-            slow_terms(*row)
-            for row in zip(draw(epoch).tolist(), CANDIDATES.tolist(), target.tolist(), strict=True)
+            slow_terms(*row) for row in zip(draw(epoch).tolist(), CANDIDATES.tolist(), target.tolist(), strict=True)
         ]
         assert loss(draw(epoch), rows).item() == pytest.approx(
             sum(f + 0.5 * d + 10 * ramp * t for f, d, t in slow) / 4, rel=1e-5

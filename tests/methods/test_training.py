@@ -23,9 +23,7 @@ from tools.toy_data import make_toy
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")),
-    pytest.param(
-        "mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
-    ),
+    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")),
 ]
 
 
@@ -46,13 +44,9 @@ def test_without_bfloat16(workspace, toy):
 def test_a_convolutional_encoder(workspace, toy, tmp_path):
     from transformers import ResNetConfig, ResNetModel
 
-    ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[16, 16], depths=[1, 1])).save_pretrained(
-        tmp_path / "net"
-    )
+    ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[16, 16], depths=[1, 1])).save_pretrained(tmp_path / "net")
     assert (
-        trained(
-            workspace, toy, toy.candidates, backbone=str(tmp_path / "net"), image_size=32, epochs=12
-        ).accuracy()
+        trained(workspace, toy, toy.candidates, backbone=str(tmp_path / "net"), image_size=32, epochs=12).accuracy()
         > 0.9
     )
 
@@ -95,21 +89,17 @@ def test_the_paper_preset_is_the_published_recipe(workspace, toy):
         200,
         1e-4,
     )
-    assert [
-        recipe.learning_rate * rate_factor(recipe, epoch) for epoch in (0, 99.9, 100, 299)
-    ] == pytest.approx([1e-3, 1e-3, 8e-4, 6.4e-4])
+    assert [recipe.learning_rate * rate_factor(recipe, epoch) for epoch in (0, 99.9, 100, 299)] == pytest.approx(
+        [1e-3, 1e-3, 8e-4, 6.4e-4]
+    )
     assert sum(parameter.numel() for parameter in resnet20(3, 10).parameters()) == 269_722
-    fidelity = trained(workspace, toy, toy.candidates, backbone="auto", preset="paper", epochs=3).figures[
-        "fidelity"
-    ]
+    fidelity = trained(workspace, toy, toy.candidates, backbone="auto", preset="paper", epochs=3).figures["fidelity"]
     assert fidelity.iloc[-1] < fidelity.iloc[0]
 
 
 def test_shifts_and_flips():
     picture = torch.arange(1, 10, dtype=torch.uint8).view(1, 3, 3, 1).expand(2, -1, -1, -1)
-    moved = feed.shift_and_flip(picture, 1, torch.tensor([[1, 1], [0, 2]]), torch.tensor([True, False]))[
-        ..., 0
-    ]
+    moved = feed.shift_and_flip(picture, 1, torch.tensor([[1, 1], [0, 2]]), torch.tensor([True, False]))[..., 0]
     assert moved.tolist() == [[[3, 2, 1], [6, 5, 4], [9, 8, 7]], [[0, 0, 0], [2, 3, 0], [5, 6, 0]]]
 
 
@@ -117,9 +107,7 @@ def test_shifts_and_flips():
 def test_flipping_can_be_turned_off(flip):
     pixels = np.random.default_rng(0).integers(256, size=(8, 16, 16, 1), dtype=np.uint8)
     batches = feed.Feed(
-        pixels,
-        replace(settle(Settings(flip=flip), Look(16, True), 8, False)[0], shift=0),
-        torch.device("cpu"),
+        pixels, replace(settle(Settings(flip=flip), Look(16, True), 8, False)[0], shift=0), torch.device("cpu")
     )
     batches.start_epoch(0)
     assert np.array_equal(batches.batch(torch.arange(8), torch.arange(8)), pixels) != flip

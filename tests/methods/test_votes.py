@@ -46,9 +46,7 @@ def test_overruling_and_its_switch():
 def test_rare_classes_keep_their_recall():
     dataset, truth, last = solve(Case(images=1500, classes=12, blank_share=0.9, accuracy=0.9))
     rare = truth > 0
-    assert (last.label == truth)[rare].mean() >= majority_shares(dataset)[np.arange(1500), truth][
-        rare
-    ].mean() - 0.01
+    assert (last.label == truth)[rare].mean() >= majority_shares(dataset)[np.arange(1500), truth][rare].mean() - 0.01
 
 
 def test_the_spammer_shows_in_the_annotator_table():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -27,7 +28,7 @@ from d2cnn_core.data.sources import open_source
 from d2cnn_core.data.votes import Reading
 from d2cnn_core.errors import InputError
 
-Labels = Path | pd.DataFrame
+Labels: TypeAlias = Path | pd.DataFrame
 
 TABLE_READERS: dict[str, Callable[[Table, ImportOptions], Reading]] = {
     "candidates": candidate_lists.read,
@@ -87,17 +88,13 @@ def _read_bundle(path: Path, options: ImportOptions) -> Reading:
     source = open_source(path)
     if found := [file for file in source.files if Path(file).name == "annotations.xml"]:
         if len(found) > 1:
-            raise InputError(
-                f"{path.name} holds several annotations.xml. Give each as a label file of its own."
-            )
+            raise InputError(f"{path.name} holds several annotations.xml. Give each as a label file of its own.")
         try:
             return cvat.read(source.read(found[0]), path.name)
         except OSError as error:
             raise InputError(f"{path.name}: {error}.") from None
     if found := [file for file in source.files if Path(file).name in ("metadata.csv", "metadata.jsonl")]:
-        readings = [
-            _read_table(load_table(Path(file), options, source.read(file)), options) for file in found
-        ]
+        readings = [_read_table(load_table(Path(file), options, source.read(file)), options) for file in found]
         readings[0].ballots = [
             ballot._replace(image=file.removesuffix(Path(file).name) + ballot.image)
             for file, reading in zip(found, readings, strict=True)

@@ -36,10 +36,7 @@ def read(table: Table, options: ImportOptions) -> Reading:
     for name, row in zip(table.images(image), table.rows, strict=True):
         text = spelling_key(", ".join([*(row[at] for at in columns), *row[len(table.columns) :]]))
         ballots.append(
-            Ballot(
-                name,
-                list(dict.fromkeys(label for found in mention.findall(text) for label in meanings[found])),
-            )
+            Ballot(name, list(dict.fromkeys(label for found in mention.findall(text) for label in meanings[found])))
         )
     silent = sum(not ballot.labels for ballot in ballots)
     notes = [f"No class is mentioned in {counted(silent, 'caption')}."] if silent else []

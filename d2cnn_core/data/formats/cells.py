@@ -15,21 +15,8 @@ from d2cnn_core.errors import InputError
 
 NO_VOTE = frozenset({"NA", "#N/A", "<NA>", "NaN", "nan"})
 NO_VOTE_NOTE = 'Cells that hold only "NA" were read as no vote. If NA is a class, use --keep-na.'
-_TICKS = {
-    "": 0.0,
-    "true": 1.0,
-    "false": 0.0,
-    "yes": 1.0,
-    "no": 0.0,
-    "y": 1.0,
-    "n": 0.0,
-    "x": 1.0,
-    "✓": 1.0,
-    "wahr": 1.0,
-    "falsch": 0.0,
-    "vrai": 1.0,
-    "faux": 0.0,
-}
+_TICKED = ("true", "yes", "y", "x", "✓", "wahr", "vrai")
+_UNTICKED = ("", "false", "no", "n", "falsch", "faux")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c?\((.*)\)", re.DOTALL)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
@@ -40,9 +27,7 @@ _MARKS = ("|", ";", "\n", ",")
 def parse_json(text: str, where: str) -> Any:
     if text.count("[") + text.count("{") > limits.NESTING.most:
         brackets = re.findall(r"[\[\]{}]", _JSON_STRING.sub("", text))
-        limits.NESTING.check(
-            max(accumulate(1 if mark in "[{" else -1 for mark in brackets), default=0), where
-        )
+        limits.NESTING.check(max(accumulate(1 if mark in "[{" else -1 for mark in brackets), default=0), where)
     try:
         return json.loads(text)
     except ValueError as error:
@@ -53,9 +38,7 @@ def json_names(value: Any) -> list[str]:
     """The names in a JSON value that is one name or a list of them."""
     items = value if isinstance(value, list) else [value]
     names = (
-        str(item).encode(errors="replace").decode().strip()
-        for item in items
-        if isinstance(item, str | int | float)
+        str(item).encode(errors="replace").decode().strip() for item in items if isinstance(item, str | int | float)
     )
     return [name for name in dict.fromkeys(names) if name]
 
@@ -66,8 +49,8 @@ def json_objects(value: Any) -> list[dict[str, Any]]:
 
 def parse_count(cell: str) -> float | None:
     """A number of votes, or a tick. None if the cell is neither."""
-    if cell.casefold() in _TICKS or cell in NO_VOTE:
-        return _TICKS.get(cell.casefold(), 0.0)
+    if cell.casefold() in _TICKED + _UNTICKED or cell in NO_VOTE:
+        return float(cell.casefold() in _TICKED)
     try:
         count = float(cell.replace(",", "."))
     except ValueError:
@@ -99,9 +82,7 @@ def _unquote(item: str) -> str:
     return json.loads(item) if item[0] == '"' and "\\x" not in item else ast.literal_eval(item)
 
 
-def parse_lists(
-    cells: Iterable[str], separator: str | None, lists_expected: bool = True
-) -> dict[str, tuple[str, ...]]:
+def parse_lists(cells: Iterable[str], separator: str | None, lists_expected: bool = True) -> dict[str, tuple[str, ...]]:
     """The labels in each distinct cell of a column.
 
     A column has one main separator. Any other splits a cell only into labels that are seen elsewhere, so
@@ -111,29 +92,22 @@ def parse_lists(
     if any(names and cell.startswith("[") for cell, names in literal.items()):
         # [mule] is a name, unless it stands among lists.
         literal |= {
-            cell: [cell[1:-1]]
-            for cell, names in literal.items()
-            if names is None and re.fullmatch(r"\[.*\]", cell)
+            cell: [cell[1:-1]] for cell, names in literal.items() if names is None and re.fullmatch(r"\[.*\]", cell)
         }
     plain = [cell for cell, names in literal.items() if names is None]
     marks = _MARKS if lists_expected else _MARKS[:1]
     main = separator or next((mark for mark in marks if any(mark in cell for cell in plain)), "|")
-    parsed = {
-        cell: names
-        if names is not None
-        else [cell]
-        if main == "none"
-        else split_names(cell)
-        if main == "|"
-        else cell.split(main)
-        for cell, names in literal.items()
-    }
+    parsed = {cell: _split(cell, main) if names is None else names for cell, names in literal.items()}
     if separator is None:
         known = {spelling_key(name) for names in parsed.values() for name in names}
-        parsed |= {
-            cell: [part for name in parsed[cell] for part in _split_known(name, known)] for cell in plain
-        }
+        parsed |= {cell: [part for name in parsed[cell] for part in _split_known(name, known)] for cell in plain}
     return {cell: tuple(dict.fromkeys(filter(None, map(str.strip, names)))) for cell, names in parsed.items()}
+
+
+def _split(cell: str, separator: str) -> list[str]:
+    if separator == "none":
+        return [cell]
+    return split_names(cell) if separator == "|" else cell.split(separator)
 
 
 def _split_known(name: str, known: set[str]) -> list[str]:

@@ -19,7 +19,8 @@ def read(table: Table, options: ImportOptions) -> Reading:
             if (count := counts[row[at]]) is None:
                 raise table.error(
                     line,
-                    f'"{row[at]}" under "{table.columns[at]}" is not a number of votes. Correct it, or name the class columns with --label-column.',
+                    f'"{row[at]}" under "{table.columns[at]}" is not a number of votes. '
+                    "Correct it, or name the class columns with --label-column.",
                 )
             if count:
                 voted[table.columns[at]] = count

@@ -17,9 +17,7 @@ def read(source: ImageSource) -> Reading:
     wrapper = posixpath.commonpath([posixpath.dirname(path) for path in paths]) if paths else ""
     labels = {path: label for path in paths if (label := _class_of(path.removeprefix(wrapper).lstrip("/")))}
     if not labels:
-        raise InputError(
-            f"{source.root.name} has no class folders with images in them. Give a label file instead."
-        )
+        raise InputError(f"{source.root.name} has no class folders with images in them. Give a label file instead.")
     sizes = {path: source.stamp(path).partition(":")[0] for path in labels}
     frequency = Counter(sizes.values())
     first_copy: dict[str, str] = {}

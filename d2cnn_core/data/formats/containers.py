@@ -26,10 +26,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "
 def decode_text(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
     """The text, and the name of the encoding that it was read in."""
     matches = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=[encoding] if encoding else _ENCODINGS,
-        threshold=math.inf,
-        preemptive_behaviour=False,
+        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     # The library ranks by how much a reading looks like prose, which a list of labels is not.
     best = min(matches, key=lambda match: match.encoding != "utf_8" or "\0" in str(match), default=None)
@@ -54,9 +51,7 @@ def load_table(labels: Path | pd.DataFrame, options: ImportOptions, data: bytes 
     limits.ROWS.check(data.count(b"\n") if suffix != ".json" else 0, name)
     text, encoding = decode_text(data, name, options.encoding)
     table = (
-        _json_table(text, name)
-        if suffix in (".json", ".jsonl", ".ndjson")
-        else delimited_table(text, name, options)
+        _json_table(text, name) if suffix in (".json", ".jsonl", ".ndjson") else delimited_table(text, name, options)
     )
     if not encoding.startswith(("utf", "ascii")):
         table.notes.append(f"Read as {encoding}. If accents look wrong, set --encoding.")
@@ -70,26 +65,17 @@ def _as_text(value: Any) -> str:
         return ""
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
-    if isinstance(value, np.ndarray | list | tuple | set | frozenset | dict):
-        nested = (
-            value
-            if isinstance(value, dict)
-            else sorted(value, key=str)
-            if isinstance(value, set | frozenset)
-            else list(value)
-        )
-        return json.dumps(
-            nested, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
-        )
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, np.ndarray | list | tuple | dict):
+        return json.dumps(value, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item))
     return str(value)
 
 
 def _frame_table(frame: pd.DataFrame, name: str) -> Table:
     limits.ROWS.check(len(frame), name)
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(
-            names=[level or "name" for level in frame.index.names], allow_duplicates=True
-        )
+        frame = frame.reset_index(names=[level or "name" for level in frame.index.names], allow_duplicates=True)
     rows = [[_as_text(value) for value in row] for row in frame.itertuples(index=False, name=None)]
     return grid_table(name, [[_as_text(column) for column in frame.columns], *rows], header=0)
 
@@ -111,17 +97,11 @@ def _parquet_table(data: bytes, name: str) -> Table:
 
 def _json_table(text: str, name: str) -> Table:
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if len(lines) > 1 and all(
-        line.lstrip().startswith("{") and line.rstrip().endswith("}") for _, line in lines[:2]
-    ):
+    if len(lines) > 1 and all(line.lstrip().startswith("{") and line.rstrip().endswith("}") for _, line in lines[:2]):
         records = [parse_json(line, f"{name}, line {number}") for number, line in lines]
     else:
         document = parse_json(text, name) if lines else []
-        if (
-            isinstance(document, dict)
-            and document
-            and all(isinstance(value, list) for value in document.values())
-        ):
+        if isinstance(document, dict) and document and all(isinstance(value, list) for value in document.values()):
             document = [{"image": image, "candidates": labels} for image, labels in document.items()]
         records = document if isinstance(document, list) else [document]
     if not all(isinstance(record, dict) for record in records):
@@ -137,13 +117,9 @@ def _workbook_table(data: bytes, name: str, options: ImportOptions) -> Table:
     if options.sheet is not None and options.sheet not in sheets:
         raise InputError(f'{name} has no sheet "{options.sheet}". Its sheets are: {examples(sheets, 20)}.')
     headers = {title: find_header(rows, options) for title, rows in sheets.items()}
-    likely = [title for title, header in headers.items() if header.evidence[0] or header.evidence[1]] or list(
-        sheets
-    )
+    likely = [title for title, header in headers.items() if header.evidence[0] or header.evidence[1]] or list(sheets)
     if options.sheet is None and len(likely) > 1:
-        raise InputError(
-            f"{name} has several sheets of labels ({examples(likely)}). Choose one with --sheet."
-        )
+        raise InputError(f"{name} has several sheets of labels ({examples(likely)}). Choose one with --sheet.")
     if not likely:
         return grid_table(name, [], header=0)
     title = options.sheet or likely[0]

@@ -24,7 +24,5 @@ def read(data: bytes, name: str) -> Reading:
     except (ParseError, ValueError, LookupError) as error:
         raise InputError(f"{name} is not plain, valid XML: {error}. Export it again from CVAT.") from None
     if not any(ballot.labels for ballot in ballots):
-        raise InputError(
-            f'{name} has no image tags. Export it from CVAT as "CVAT for images 1.1", with tags.'
-        )
+        raise InputError(f'{name} has no image tags. Export it from CVAT as "CVAT for images 1.1", with tags.')
     return Reading("CVAT", ballots)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from d2cnn_core.data.formats.table import IMAGE_NAMES, Table, column_key, looks_like_image
+from d2cnn_core.data.formats.table import IMAGE_NAMES, PICTURE_NAMES, Table, column_key, looks_like_image
 from d2cnn_core.data.options import ImportOptions
 from d2cnn_core.data.text import unguard_formula
 from d2cnn_core.errors import InputError
@@ -16,8 +16,7 @@ _TOP_ROWS = 60
 _END = "\0"
 _TOOL_COLUMNS = ("hitid", "subjectdata", "annotationid")
 _SUMMARY = re.compile(
-    r"(grand )?(totals?|sum|count|summary|end|exported|generated|source|notes?)\b|#|\(?\d+ (rows|records)",
-    re.I,
+    r"(grand )?(totals?|sum|count|summary|end|exported|generated|source|notes?)\b|#|\(?\d+ (rows|records)", re.I
 )
 
 csv.field_size_limit(2**31 - 1)
@@ -34,11 +33,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ImportOptions) -> Header
     """The last row above the first file name, since titles come before it."""
     known = {*IMAGE_NAMES, *_TOOL_COLUMNS, column_key(options.image_column or "image")}
     wide = [at for at, row in enumerate(rows[:_TOP_ROWS]) if sum(map(bool, row)) > 1]
-    named = [
-        at
-        for at in wide
-        if known & set(map(column_key, rows[at])) and not any(map(looks_like_image, rows[at]))
-    ]
+    named = [at for at in wide if known & set(map(column_key, rows[at])) and not any(map(looks_like_image, rows[at]))]
     data = next((at for at in wide if any(map(looks_like_image, rows[at]))), None)
     if data is None:
         widest = max(named or wide, key=lambda at: sum(map(bool, rows[at])), default=0)
@@ -82,15 +77,11 @@ def delimited_table(text: str, name: str, options: ImportOptions) -> Table:
 def grid_table(name: str, rows: list[list[str]], header: int | None, first_line: int = 1) -> Table:
     if header is None:
         start = next(at for at, row in enumerate(rows) if any(map(looks_like_image, row)))
-        columns = [
-            f"column {number + 1}" for number in range(max(len(_trimmed(row, 0)) for row in rows[start:]))
-        ]
+        columns = [f"column {number + 1}" for number in range(max(len(_trimmed(row, 0)) for row in rows[start:]))]
     else:
         start, columns = header + 1, _trimmed(rows[header], 0) if header < len(rows) else []
     width = len(columns)
-    kept = [
-        at for at in range(start, len(rows)) if any(rows[at]) and (rows[at][:width] != columns or width < 2)
-    ]
+    kept = [at for at in range(start, len(rows)) if any(rows[at]) and (rows[at][:width] != columns or width < 2)]
     table = Table(
         name,
         columns,
@@ -122,9 +113,9 @@ def _has_unnamed_row_numbers(table: Table) -> bool:
     """R's write.table gives the row numbers no heading, so each heading stands one column too far left."""
     return (
         table.has_header
-        and bool(table.columns[:1] != [""])
+        and table.columns[:1] != [""]
         and all(row[0].isdigit() and len(row) > 1 and looks_like_image(row[1]) for row in table.rows)
-        and column_key(table.columns[0]) in IMAGE_NAMES[:13]
+        and column_key(table.columns[0]) in PICTURE_NAMES
         and max(map(len, table.rows)) > len(table.columns)
     )
 

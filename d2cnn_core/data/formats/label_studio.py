@@ -39,10 +39,7 @@ def _read_tasks(table: Table, options: ImportOptions) -> Reading:
     data = [fields if isinstance(fields, dict) else {} for fields in parsed("data")]
     keys = list(dict.fromkeys(key for fields in data for key in fields))
     fields = Table(
-        table.name,
-        keys,
-        [["".join(json_names(task.get(key))[:1]) for key in keys] for task in data],
-        table.lines,
+        table.name, keys, [["".join(json_names(task.get(key))[:1]) for key in keys] for task in data], table.lines
     )
     image = fields.image_column(options)
     every = [json_objects(annotations) for annotations in parsed("annotations")]

@@ -15,14 +15,10 @@ def read(table: Table, options: ImportOptions) -> Reading:
     count = table.choose(options.count_column, COUNT_NAMES, [image, *chosen])
     named = table.find(LABEL_NAMES + LIST_NAMES, [image, annotator, count])
     columns = chosen or (
-        [named]
-        if named is not None
-        else [at for at in table.data_columns(image) if at not in (annotator, count)]
+        [named] if named is not None else [at for at in table.data_columns(image) if at not in (annotator, count)]
     )
     if len(columns) != 1:
-        raise InputError(
-            f"{table.name}: one vote per row needs one column of labels. Name it with --label-column."
-        )
+        raise InputError(f"{table.name}: one vote per row needs one column of labels. Name it with --label-column.")
     label = columns[0]
 
     lists = parse_lists(table.cells(label), options.separator, lists_expected=table.find(LIST_NAMES) == label)
@@ -32,11 +28,7 @@ def read(table: Table, options: ImportOptions) -> Reading:
     for at, (name, row) in enumerate(zip(table.images(image), table.rows, strict=True)):
         votes = 1.0 if count is None or not lists[row[label]] else parse_count(row[count] or "?")
         if votes is None:
-            raise table.error(
-                at, f'"{row[count or 0]}" is not a number of votes. Write it in plain digits, such as 3.'
-            )
+            raise table.error(at, f'"{row[count or 0]}" is not a number of votes. Write it in plain digits, such as 3.')
         voter = "" if annotator is None or row[annotator] in gaps else row[annotator]
         ballots.append(Ballot(name, lists[row[label]], voter, votes, tally=count is not None))
-    return Reading(
-        "long", ballots, [NO_VOTE_NOTE] if gaps else [], roles=table.roles(image, columns, annotator, count)
-    )
+    return Reading("long", ballots, [NO_VOTE_NOTE] if gaps else [], roles=table.roles(image, columns, annotator, count))

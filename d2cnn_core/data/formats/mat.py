@@ -29,9 +29,8 @@ def read(path: Path) -> Reading:
     if features.ndim != 2 or not features.size or not np.isfinite(features).all():
         raise InputError(f"{path.name}: data must be a matrix of finite numbers, one row per example.")
     ballots = [Ballot(str(row + 1), labels) for row, labels in enumerate(candidates)]
-    return Reading(
-        "MATLAB benchmark", ballots, features=features, truth=truth and ["".join(row[:1]) for row in truth]
-    )
+    true_names = ["".join(row[:1]) for row in truth] if truth else None
+    return Reading("MATLAB benchmark", ballots, features=features, truth=true_names)
 
 
 def _label_rows(matrix: Any, examples: int) -> list[list[str]]:
@@ -39,9 +38,7 @@ def _label_rows(matrix: Any, examples: int) -> list[list[str]]:
     from scipy import sparse
 
     if examples not in matrix.shape:
-        raise ValueError(
-            f"a label matrix is {matrix.shape[0]}×{matrix.shape[1]}, but data has {examples} rows"
-        )
+        raise ValueError(f"a label matrix is {matrix.shape[0]}×{matrix.shape[1]}, but data has {examples} rows")
     if sparse.issparse(matrix) and matrix.format == "csc":
         matrix.check_format()
     marks = sparse.csr_array((matrix.T if matrix.shape[1] == examples else matrix) > 0)

@@ -15,16 +15,10 @@ _FREE_TEXT = ("comment", "feedback", "submit")
 def read(table: Table, options: ImportOptions) -> Reading:
     table.refuse_extra_cells()
     inputs = [name for name in table.columns if name.startswith("Input.")]
-    image = (
-        table.position(inputs[0])
-        if len(inputs) == 1 and not options.image_column
-        else table.image_column(options)
-    )
+    image = table.position(inputs[0]) if len(inputs) == 1 and not options.image_column else table.image_column(options)
     worker, status = table.position(options.annotator_column or "WorkerId"), table.find(["assignmentstatus"])
     answers = [_answers(table, at) for at in range(len(table.rows))]
-    asked = list(
-        dict.fromkeys(question for answer in answers for question, labels in answer.items() if labels)
-    )
+    asked = list(dict.fromkeys(question for answer in answers for question, labels in answer.items() if labels))
     if not options.label_columns:
         asked = [question for question in asked if not any(word in question.lower() for word in _FREE_TEXT)]
     question = choose_question(asked, options, table.name)
@@ -59,6 +53,4 @@ def _answers(table: Table, at: int) -> dict[str, list[str]]:
 def _chosen(value: Any) -> list[str]:
     if not isinstance(value, dict):
         return json_names(value)
-    return json_names(
-        value.get("label", value.get("labels", [option for option, on in value.items() if on is True]))
-    )
+    return json_names(value.get("label", value.get("labels", [option for option, on in value.items() if on is True])))

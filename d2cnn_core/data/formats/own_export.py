@@ -27,9 +27,8 @@ def read(table: Table, options: ImportOptions) -> Reading:
             if not label or not (count := parse_count(written)):
                 raise table.error(
                     at,
-                    f'the votes "{row[votes]}" should look like donkey:1|horse:2. To read the candidates alone, use --layout candidates.',
+                    f'the votes "{row[votes]}" should look like donkey:1|horse:2. '
+                    "To read the candidates alone, use --layout candidates.",
                 )
             ballots.append(plain._replace(labels=[label], count=count, tally=True))
-    return Reading(
-        "export", ballots, roles={"image": [table.columns[image]], "labels": ["votes", "candidates"]}
-    )
+    return Reading("export", ballots, roles={"image": [table.columns[image]], "labels": ["votes", "candidates"]})

@@ -9,12 +9,8 @@ from d2cnn_core.errors import InputError
 
 def choose_question(asked: Collection[str], options: ImportOptions, file: str) -> str:
     if not asked:
-        raise InputError(
-            f"{file} holds no answers that choose a class. Export it again once images are labelled."
-        )
+        raise InputError(f"{file} holds no answers that choose a class. Export it again once images are labelled.")
     chosen = list(options.label_columns or asked)
     if len(chosen) > 1 or chosen[0] not in asked:
-        raise InputError(
-            f"{file} answers these questions: {examples(asked, 20)}. Name one with --label-column."
-        )
+        raise InputError(f"{file} answers these questions: {examples(asked, 20)}. Name one with --label-column.")
     return chosen[0]

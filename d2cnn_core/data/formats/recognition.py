@@ -33,18 +33,14 @@ def recognise(table: Table, options: ImportOptions) -> str:
 def _label_columns(table: Table, image: int) -> list[int]:
     columns = table.data_columns(image)
     if not columns:
-        raise InputError(
-            f"{table.name} has no column of labels beside the images. Name one with --label-column."
-        )
+        raise InputError(f"{table.name} has no column of labels beside the images. Name one with --label-column.")
     annotators = [at for at in columns if is_annotator_column(table.columns[at])]
     if (listed := table.find(names.LIST_NAMES, [image])) is not None:
         return [listed]
     if len(annotators) > 1 and table.find(names.ANNOTATOR_NAMES) is None:
         return annotators
     label = table.find(names.LABEL_NAMES + names.CAPTION_NAMES, [image])
-    if label is not None and (
-        table.find(names.ANNOTATOR_NAMES) is not None or not _are_ticks(table, columns)
-    ):
+    if label is not None and (table.find(names.ANNOTATOR_NAMES) is not None or not _are_ticks(table, columns)):
         return [label]
     roles = (table.find(names.ANNOTATOR_NAMES), table.find(names.COUNT_NAMES))
     rest = [at for at in columns if at not in roles]

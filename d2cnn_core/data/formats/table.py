@@ -9,44 +9,10 @@ from d2cnn_core.data.sources import has_image_suffix
 from d2cnn_core.data.text import examples
 from d2cnn_core.errors import InputError
 
-IMAGE_NAMES = (
-    *(
-        "image",
-        "filename",
-        "file",
-        "imagepath",
-        "filepath",
-        "path",
-        "imagename",
-        "imagefile",
-        "imageurl",
-        "img",
-    ),
-    *(
-        "photo",
-        "picture",
-        "url",
-        "imageid",
-        "imgid",
-        "photoid",
-        "task",
-        "taskid",
-        "item",
-        "itemid",
-        "id",
-        "name",
-    ),
-)
-LIST_NAMES = (
-    "candidates",
-    "candidatelabels",
-    "candidateset",
-    "labels",
-    "classes",
-    "names",
-    "tags",
-    "options",
-)
+_FILE_NAMES = ("image", "filename", "file", "imagepath", "filepath", "path", "imagename", "imagefile", "imageurl")
+PICTURE_NAMES = (*_FILE_NAMES, "img", "photo", "picture", "url")
+IMAGE_NAMES = (*PICTURE_NAMES, "imageid", "imgid", "photoid", "task", "taskid", "item", "itemid", "id", "name")
+LIST_NAMES = ("candidates", "candidatelabels", "candidateset", "labels", "classes", "names", "tags", "options")
 LABEL_NAMES = (
     *("label", "class", "candidate", "category", "species", "vote", "answer", "choice", "annotation", "tag"),
     *("response", "classname", "labelname", "truth", "truelabel"),
@@ -118,9 +84,7 @@ class Table:
         if found and keys.count(found) > 1:
             same = [at for at, key in enumerate(keys) if key == found]
             if any(self.cells(at) != self.cells(same[0]) for at in same):
-                raise InputError(
-                    f'{self.name} has several columns named "{found}". Give each a name of its own.'
-                )
+                raise InputError(f'{self.name} has several columns named "{found}". Give each a name of its own.')
         return keys.index(found) if found else None
 
     def has(self, *names: str) -> bool:
@@ -130,14 +94,10 @@ class Table:
         """The column that the user, or the format, names."""
         found = self.columns.index(name) if name in self.columns else self.find([column_key(name)])
         if found is None:
-            raise InputError(
-                f'{self.name} has no column "{name}". Its columns are: {examples(self.columns, 20)}.'
-            )
+            raise InputError(f'{self.name} has no column "{name}". Its columns are: {examples(self.columns, 20)}.')
         return found
 
-    def choose(
-        self, chosen: str | None, names: Sequence[str], besides: Sequence[int | None] = ()
-    ) -> int | None:
+    def choose(self, chosen: str | None, names: Sequence[str], besides: Sequence[int | None] = ()) -> int | None:
         return self.position(chosen) if chosen else self.find(names, besides)
 
     def image_column(self, options: ImportOptions) -> int:
@@ -145,9 +105,7 @@ class Table:
             return self.position(options.image_column)
         sample = self.rows[:50]
         files = [
-            at
-            for at in range(len(self.columns))
-            if 2 * sum(looks_like_image(row[at]) for row in sample) > len(sample)
+            at for at in range(len(self.columns)) if 2 * sum(looks_like_image(row[at]) for row in sample) > len(sample)
         ]
         others = [at for at in range(len(self.columns)) if at not in files]
         found = files[0] if len(files) == 1 else self.find(IMAGE_NAMES, besides=others if files else ())
@@ -168,9 +126,7 @@ class Table:
 
     def data_columns(self, image: int) -> list[int]:
         """The columns that may hold labels: all but the image, row numbers, dates, notes and the like."""
-        return [
-            at for at, name in enumerate(self.columns) if at != image and not self._is_bookkeeping(at, name)
-        ]
+        return [at for at, name in enumerate(self.columns) if at != image and not self._is_bookkeeping(at, name)]
 
     def _is_bookkeeping(self, at: int, name: str) -> bool:
         if not name:
@@ -178,10 +134,7 @@ class Table:
         if not column_key(name) or not _BOOKKEEPING.fullmatch(column_key(name)):
             return False
         # "no" and "date" can be classes, but then their column holds nothing but ticks.
-        return column_key(name) not in ("no", "date", "note") or not {"1"} <= set(self.cells(at)) <= {
-            "0",
-            "1",
-        }
+        return not (column_key(name) in ("no", "date", "note") and set(self.cells(at)) - {"0"} == {"1"})
 
     def refuse_extra_cells(self) -> None:
         for at, row in enumerate(self.rows):
@@ -195,13 +148,7 @@ class Table:
     ) -> dict[str, list[str]]:
         """Name the columns in use, and note those that are not."""
         used = {"image": [image], "labels": labels, "annotator": [annotator], "count": [count]}
-        unused = [
-            name
-            for at, name in enumerate(self.columns)
-            if name and at not in (image, *labels, annotator, count)
-        ]
+        unused = [name for at, name in enumerate(self.columns) if name and at not in (image, *labels, annotator, count)]
         if unused:
             self.notes.append(f"Columns not used: {examples(unused, 8)}.")
-        return {
-            role: [self.columns[at] for at in columns if at is not None] for role, columns in used.items()
-        }
+        return {role: [self.columns[at] for at in columns if at is not None] for role, columns in used.items()}

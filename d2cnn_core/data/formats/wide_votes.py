@@ -15,9 +15,7 @@ def read(table: Table, options: ImportOptions) -> Reading:
     named = [at for at in every if is_annotator_column(table.columns[at])]
     columns = [table.position(name) for name in options.label_columns] or (named if len(named) > 1 else every)
 
-    lists = parse_lists(
-        (row[at] for row in table.rows for at in columns), options.separator, lists_expected=False
-    )
+    lists = parse_lists((row[at] for row in table.rows for at in columns), options.separator, lists_expected=False)
     # A column with gaps is saved as 1.0, which is 1,0 where the decimal mark is a comma.
     lists |= {cell: (cell.partition(",")[0],) for cell in lists if re.fullmatch(r"\d+,0+", cell)}
     gaps = frozenset() if options.keep_na else NO_VOTE & lists.keys()

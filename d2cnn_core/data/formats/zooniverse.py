@@ -21,20 +21,16 @@ def read(table: Table, options: ImportOptions) -> Reading:
 
     def parsed(column: str) -> list[Any]:
         at = table.position(column)
-        return [
-            parse_json(table.rows[row][at], f"{table.name}, row {table.lines[row]}, {column},")
-            for row in rows
-        ]
+        return [parse_json(table.rows[row][at], f"{table.name}, row {table.lines[row]}, {column},") for row in rows]
 
     answers = [_tasks(annotations) for annotations in parsed("annotations")]
-    asked = list(
-        dict.fromkeys(task for answer in answers for task, value in answer.items() if _labels(value))
-    )
+    asked = list(dict.fromkeys(task for answer in answers for task, value in answer.items() if _labels(value)))
     surveys = [task for task in asked if any(json_objects(answer.get(task)) for answer in answers)]
     question = choose_question(asked if options.label_columns else surveys or asked, options, table.name)
 
     volunteer = table.position(options.annotator_column or "user_name")
-    ballots, keys = [], set()
+    ballots = []
+    keys: set[str] = set()
     for row, answer, subjects in zip(rows, answers, parsed("subject_data"), strict=True):
         if not isinstance(subjects, dict) or not subjects:
             raise table.error(row, "subject_data names no subject. Export the classifications again.")
@@ -52,23 +48,16 @@ def read(table: Table, options: ImportOptions) -> Reading:
         )
     table.columns = [*sorted(keys), *asked]
     return Reading(
-        "zooniverse",
-        ballots,
-        notes,
-        roles={"image": sorted(keys), "labels": [question], "annotator": ["user_name"]},
+        "zooniverse", ballots, notes, roles={"image": sorted(keys), "labels": [question], "annotator": ["user_name"]}
     )
 
 
 def _workflow_rows(table: Table, options: ImportOptions) -> list[int]:
-    workflows = (
-        table.cells(table.position("workflow_id")) if table.has("workflowid") else [""] * len(table.rows)
-    )
+    workflows = table.cells(table.position("workflow_id")) if table.has("workflowid") else [""] * len(table.rows)
     distinct = list(dict.fromkeys(workflows))
     if options.workflow not in distinct and (options.workflow or len(distinct) > 1):
         sizes = [f"{workflow} ({counted(workflows.count(workflow), 'row')})" for workflow in distinct[:20]]
-        raise InputError(
-            f"{table.name} holds these workflows: {examples(sizes, 20)}. Choose one with --workflow."
-        )
+        raise InputError(f"{table.name} holds these workflows: {examples(sizes, 20)}. Choose one with --workflow.")
     return [at for at, workflow in enumerate(workflows) if workflow == (options.workflow or distinct[0])]
 
 
@@ -84,25 +73,20 @@ def _labels(value: Any) -> list[str]:
 
 def _nothing_here(answer: dict[str, Any]) -> list[str]:
     """An empty survey is a vote for blank when another task says so."""
-    return [label for value in answer.values() for label in json_names(value) if _NOTHING.fullmatch(label)][
-        :1
-    ]
+    labels = [label for value in answer.values() for label in json_names(value)]
+    return list(filter(_NOTHING.fullmatch, labels))[:1]
 
 
 def _frames(fields: dict[str, Any], key: str | None) -> dict[str, str]:
     """A subject's file names, by key. Several keys with / between them make up a path."""
-    texts = {
-        name: "".join(json_names(value)) for name, value in fields.items() if isinstance(value, str | int)
-    }
+    texts = {name: "".join(json_names(value)) for name, value in fields.items() if isinstance(value, str | int)}
     if key:
         known = {column_key(name): value for name, value in texts.items()}
         parts = [known.get(column_key(part), "") for part in key.split("/")]
         return {key: "/".join(parts)} if all(parts) else {}
     files = {name: value for name, value in texts.items() if looks_like_image(value)}
     return files or {
-        name: value
-        for name, value in texts.items()
-        if value and column_key(name) in ("filename", "imagename")
+        name: value for name, value in texts.items() if value and column_key(name) in ("filename", "imagename")
     }
 
 
@@ -115,9 +99,7 @@ def _keep_subjects_apart(ballots: list[Ballot], notes: list[str]) -> list[Ballot
             "subject_data names their folder, give it with --image-column, as in origin/name."
         )
     return [
-        ballot._replace(image=f"subject {ballot.task}/{ballot.image}")
-        if subjects[ballot.image] > 1
-        else ballot
+        ballot._replace(image=f"subject {ballot.task}/{ballot.image}") if subjects[ballot.image] > 1 else ballot
         for ballot in ballots
     ]
 

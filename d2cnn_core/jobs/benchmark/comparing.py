@@ -20,9 +20,7 @@ from d2cnn_core.workspace import Workspace
 def expand_methods(names: Sequence[str]) -> list[str]:
     listed = [part.strip().lower() for name in names for part in name.split(",")]
     if unknown := [name for name in listed if name not in (*BENCHMARK_METHODS, "all")]:
-        raise InputError(
-            f'There is no method "{unknown[0]}". Choose from: all, {", ".join(BENCHMARK_METHODS)}.'
-        )
+        raise InputError(f'There is no method "{unknown[0]}". Choose from: all, {", ".join(BENCHMARK_METHODS)}.')
     every = [name for name in BENCHMARK_METHODS if name != "d2cnn-votes"]
     return list(dict.fromkeys(method for name in listed for method in (every if name == "all" else [name])))
 
@@ -37,10 +35,7 @@ def paired_p_value(result: dict[str, Any], reference: dict[str, Any]) -> float |
 
 def environment(material: Material) -> dict[str, str]:
     packages = {name: version(name) for name in ("d2cnn-studio", "torch", "numpy", "scipy", "scikit-learn")}
-    return packages | {
-        "python": platform.python_version(),
-        "device": describe(pick_device(material.settings.device)),
-    }
+    return packages | {"python": platform.python_version(), "device": describe(pick_device(material.settings.device))}
 
 
 def compare(

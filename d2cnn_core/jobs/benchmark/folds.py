@@ -51,12 +51,7 @@ class Split:
 
 
 def cross_validate(
-    workspace: Workspace,
-    material: Material,
-    method: str,
-    split: Split,
-    report: Report = silent,
-    **changes: Any,
+    workspace: Workspace, material: Material, method: str, split: Split, report: Report = silent, **changes: Any
 ) -> dict[str, Any]:
     """`changes` override the material's settings. Accuracies are those of the last epoch."""
     if method not in BENCHMARK_METHODS:
@@ -70,9 +65,7 @@ def cross_validate(
         if method in CLASSICAL:
             recipe, settings = None, CLASSICAL[method]().get_params()
         else:
-            recipe = material.recipe(
-                int((~test).sum()), method="dcnn" if method == SUPERVISED else method, **changes
-            )
+            recipe = material.recipe(int((~test).sum()), method="dcnn" if method == SUPERVISED else method, **changes)
             settings = asdict(recipe)
         key = json.dumps(
             [
@@ -85,11 +78,7 @@ def cross_validate(
                 version("d2cnn-studio"),
             ]
         )
-        path = (
-            workspace.folder
-            / "benchmarks"
-            / f"{hashlib.blake2b(key.encode(), digest_size=12).hexdigest()}.json"
-        )
+        path = workspace.folder / "benchmarks" / f"{hashlib.blake2b(key.encode(), digest_size=12).hexdigest()}.json"
         if not path.exists():
             staged(Progress("Fitting", 0, 0))
             outcome = _run_fold(material, method, recipe, test, staged)
@@ -135,9 +124,7 @@ def _train_network(
     recipe = recipe if recipe.method == "d2cnn-votes" else replace(recipe, folds=0)
     truth = material.truth[~test]
     ceiling = (
-        np.where(truth < len(material.dataset.classes), truth, -1).astype(np.int64)
-        if method == SUPERVISED
-        else None
+        np.where(truth < len(material.dataset.classes), truth, -1).astype(np.int64) if method == SUPERVISED else None
     )
     trainer = Trainer(training, make_problem(material.dataset, material.rows[~test], recipe, ceiling), recipe)
     for event in trainer.run():

@@ -25,12 +25,7 @@ from d2cnn_core.records import Report, silent
 from d2cnn_core.settings import SCRATCH_BACKBONES, Settings
 from d2cnn_core.workspace import Workspace
 
-BUILT_IN = {
-    "fm-v1": (fashion_mnist, 1),
-    "fm-v3": (fashion_mnist, 3),
-    "svhn-v1": (svhn, 1),
-    "svhn-v3": (svhn, 3),
-}
+BUILT_IN = {"fm-v1": (fashion_mnist, 1), "fm-v3": (fashion_mnist, 3), "svhn-v1": (svhn, 1), "svhn-v3": (svhn, 3)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +51,8 @@ class Material:
     settings: Settings
     look: Look | None
 
-    def recipe(self, images: int, **changes: object) -> Recipe:
-        return settle(replace(self.settings, **changes), self.look, images, self.dataset.has_votes)[0]  # type: ignore[arg-type]
+    def recipe(self, images: int, **changes: Any) -> Recipe:
+        return settle(replace(self.settings, **changes), self.look, images, self.dataset.has_votes)[0]
 
     @cached_property
     def features(self) -> np.ndarray:
@@ -74,14 +69,10 @@ class Material:
 
 def usual_ambiguity(dataset: str, **changes: Any) -> Ambiguity:
     """A built-in set's own recipe for wrong labels, or else one wrong label each, with these changes."""
-    return replace(
-        Ambiguity(wrong=BUILT_IN[dataset.lower()][1] if dataset.lower() in BUILT_IN else 1), **changes
-    )
+    return replace(Ambiguity(wrong=BUILT_IN[dataset.lower()][1] if dataset.lower() in BUILT_IN else 1), **changes)
 
 
-def load_material(
-    workspace: Workspace, source: Source, settings: Settings, report: Report = silent
-) -> Material:
+def load_material(workspace: Workspace, source: Source, settings: Settings, report: Report = silent) -> Material:
     if source.limit is not None and source.limit < 10:
         raise InputError("--limit must be at least 10.")
     if source.dataset.lower() in BUILT_IN:
@@ -114,17 +105,10 @@ def _subset(rows: np.ndarray, limit: int | None) -> np.ndarray:
 def _built_in(workspace: Workspace, source: Source, settings: Settings) -> Material:
     name = source.dataset.lower()
     load = BUILT_IN[name][0]
-    backbone = (
-        settings.backbone
-        if settings.backbone != "auto"
-        else "resnet20"
-        if settings.preset == "paper"
-        else "small-cnn"
-    )
+    usual = "resnet20" if settings.preset == "paper" else "small-cnn"
+    backbone = usual if settings.backbone == "auto" else settings.backbone
     if backbone not in SCRATCH_BACKBONES or settings.image_size:
-        raise InputError(
-            f"{name} is trained from scratch at its own size. Choose the backbone small-cnn or resnet20."
-        )
+        raise InputError(f"{name} is trained from scratch at its own size. Choose the backbone small-cnn or resnet20.")
     pixels, truth = load(source.data, workspace.cache.folder / "downloads")
     chosen = _subset(np.arange(len(truth)), source.limit)
     pixels, truth = pixels[chosen], truth[chosen]
@@ -135,11 +119,5 @@ def _built_in(workspace: Workspace, source: Source, settings: Settings) -> Mater
     flip = settings.flip and (load is not svhn or settings.preset == "paper")
     look = Look(pixels.shape[1], pixels.shape[3] == 1)
     return Material(
-        name,
-        dataset,
-        np.arange(len(truth)),
-        pixels,
-        truth,
-        replace(settings, backbone=backbone, flip=flip),
-        look,
+        name, dataset, np.arange(len(truth)), pixels, truth, replace(settings, backbone=backbone, flip=flip), look
     )

@@ -44,10 +44,7 @@ def run_study(
                 workspace, replace(source, ambiguity=replace(usual, share=share)), settings, report
             )
             rows += _group(
-                [
-                    (f"p = {share:g}", cross_validate(workspace, material, method, split, report))
-                    for method in methods
-                ]
+                [(f"p = {share:g}", cross_validate(workspace, material, method, split, report)) for method in methods]
             )
     else:
         material = load_material(workspace, source, settings, report)
@@ -63,11 +60,7 @@ def run_study(
 
 def _group(results: list[tuple[str, dict[str, Any]]]) -> list[dict[str, Any]]:
     return [
-        {
-            "variant": variant,
-            **{name: result[name] for name in _KEPT},
-            "p_value": paired_p_value(result, results[0][1]),
-        }
+        {"variant": variant, **{name: result[name] for name in _KEPT}, "p_value": paired_p_value(result, results[0][1])}
         for variant, result in results
     ]
 

@@ -19,9 +19,7 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
         features = validate_data(self, features, dtype=np.float64, ensure_min_samples=2)
         candidates = np.asarray(candidates).astype(bool)
         if candidates.ndim != 2 or len(candidates) != len(features) or not candidates.any(axis=1).all():
-            raise InputError(
-                "candidates must have one row for each example, with at least one candidate in each."
-            )
+            raise InputError("candidates must have one row for each example, with at least one candidate in each.")
         self.classes_ = np.arange(candidates.shape[1])
         self.labels_ = np.where(candidates, self._fit(features, candidates), -np.inf).argmax(axis=1)
         return self
@@ -48,9 +46,7 @@ def project(values: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """Π: each row's nearest point on the simplex over its candidates."""
     masked = np.where(candidates, values, -np.inf)
     descending = -np.sort(-masked, axis=1)
-    threshold = ((descending.cumsum(axis=1) - 1) / np.arange(1, values.shape[1] + 1)).max(
-        axis=1, keepdims=True
-    )
+    threshold = ((descending.cumsum(axis=1) - 1) / np.arange(1, values.shape[1] + 1)).max(axis=1, keepdims=True)
     return np.maximum(masked - threshold, 0)
 
 

@@ -26,21 +26,14 @@ class IPAL(PartialLabelClassifier):
         self.features_ = normalize(features)
         self.index_ = neighbour_index(self.features_, self.neighbours)
         nearest = self.index_.kneighbors(return_distance=False)
-        graph = neighbour_graph(
-            normalize(self._weights(self.features_, nearest), "l1"), nearest, len(features)
-        )
+        graph = neighbour_graph(normalize(self._weights(self.features_, nearest), "l1"), nearest, len(features))
         shares = start = uniform_shares(candidates)
         for _ in range(self.rounds):
-            shares = normalize(
-                (self.spread * (graph @ shares) + (1 - self.spread) * start) * candidates, "l1"
-            )
+            shares = normalize((self.spread * (graph @ shares) + (1 - self.spread) * start) * candidates, "l1")
         return normalise_class_mass(shares, candidates)
 
     def _weights(self, queries: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-        fits = (
-            nnls(self.features_[rows].T, query, maxiter=1000)
-            for query, rows in zip(queries, nearest, strict=True)
-        )
+        fits = (nnls(self.features_[rows].T, query, maxiter=1000) for query, rows in zip(queries, nearest, strict=True))
         return np.stack([weights for weights, _ in fits])
 
     def _scores(self, features: np.ndarray) -> np.ndarray:

@@ -26,7 +26,8 @@ class M3PL(PartialLabelClassifier):
         for cost in np.geomspace(1e-5 * self.cost, self.cost, 29):
             self.svm_ = LinearScores(features, labels, classes, cost, "crammer_singer")
             scores = self.svm_(features)
-            second, best = np.sort(scores, axis=1)[:, -2:].T[:, :, None]
+            ordered = np.sort(scores, axis=1)
+            second, best = ordered[:, -2:-1], ordered[:, -1:]
             hinge = np.maximum(0, 1 + np.where(scores == best, second, best) - scores)
             labels = _assign(hinge, candidates)
         return np.eye(classes)[labels]
@@ -43,9 +44,9 @@ def _assign(costs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     per_class = sparse.csr_array((ones, (labels, pairs)), shape=(candidates.shape[1], len(rows)))
     quota = uniform_shares(candidates).sum(axis=0)
     extra = (costs - np.where(candidates, costs, np.inf).min(axis=1, keepdims=True))[rows, labels]
+    usual = np.median(extra[extra > 0]) if extra.any() else 1  # Unscaled, tiny costs fall below the tolerance.
     solution = linprog(
-        extra
-        / (np.median(extra[extra > 0]) if extra.any() else 1),  # Tiny costs would fall below the tolerance.
+        extra / usual,
         A_ub=sparse.vstack([per_class, -per_class]),
         b_ub=np.concatenate([np.ceil(quota), -np.floor(quota)]),
         A_eq=per_example,

@@ -24,12 +24,7 @@ class RegISL(PartialLabelClassifier):
     def __init__(
         self, neighbours: int = 10, width: float = 1.0, discrimination: float = 0.01, rounds: int = 300
     ) -> None:
-        self.neighbours, self.width, self.discrimination, self.rounds = (
-            neighbours,
-            width,
-            discrimination,
-            rounds,
-        )
+        self.neighbours, self.width, self.discrimination, self.rounds = (neighbours, width, discrimination, rounds)
 
     def _fit(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         self.index_ = neighbour_index(normalize(features), self.neighbours)

@@ -14,9 +14,7 @@ class SURE(PartialLabelClassifier):
     The Gaussian kernel is exact up to `landmarks` examples, and a Nyström approximation above that.
     """
 
-    def __init__(
-        self, push: float = 0.3, ridge: float = 0.05, rounds: int = 50, landmarks: int = 2000
-    ) -> None:
+    def __init__(self, push: float = 0.3, ridge: float = 0.05, rounds: int = 50, landmarks: int = 2000) -> None:
         self.push, self.ridge, self.rounds, self.landmarks = push, ridge, rounds, landmarks
 
     def _fit(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:
@@ -32,9 +30,7 @@ class SURE(PartialLabelClassifier):
         for _ in range(self.rounds):
             self.weights_, self.bias_ = cho_solve(factor, mapped.T @ shares), shares.mean(axis=0)
             fitted = mapped @ self.weights_ + self.bias_
-            fitted[np.arange(len(fitted)), np.where(candidates, fitted, -np.inf).argmax(axis=1)] += (
-                self.push / 2
-            )
+            fitted[np.arange(len(fitted)), np.where(candidates, fitted, -np.inf).argmax(axis=1)] += self.push / 2
             shares = project(fitted, candidates)
         return shares
 
