@@ -1,0 +1,83 @@
+import pkgutil
+import re
+import shlex
+
+import numpy as np
+import pytest
+import typer
+from scipy.io import savemat
+
+from d2cnn_core.cli import cli
+from d2cnn_core.data import limits
+from d2cnn_core.jobs import planning
+from tests.helpers import ROOT, read_csv, write
+from tools.toy_data import make_toy
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    """The words after the language, and the content, of each fenced block."""
+    return re.findall(rf"^```(?:{language})\b(.*)\n([\s\S]*?)^```", text(page), re.MULTILINE)
+
+
+def commands(page):
+    lines = [line for _, block in blocks(page, "sh") for line in block.splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if re.match(r"d2cnn \w", line)]
+
+
+@pytest.fixture
+def examples(tmp_path, monkeypatch, encoder):
+    """The files that the examples name, and a default encoder that needs no network."""
+    monkeypatch.setattr(planning, "DEFAULT_ENCODER", encoder)
+    make_toy(tmp_path)
+    marks = np.eye(3)[np.arange(60) % 3]
+    savemat("lost.mat", {"data": marks, "partial_target": marks.T, "target": marks.T})
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md"])
+def test_commands_run(d2cnn, examples, page):
+    for words in commands(page):
+        d2cnn(*words, *(["--epochs", 1] if "--demo" in words else []))
+    assert (read_csv("labels.csv")["label"] != "").all()
+
+
+def test_the_long_benchmarks_are_valid_commands():
+    assert commands("docs/paper.md")
+    for name, *words in commands("docs/paper.md"):
+        assert typer.main.get_command(cli).commands[name].make_context(name, words).params["dataset"]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_python_runs(examples, page):
+    names = {}
+    exec("\n".join(block for _, block in blocks(page, "python")), names)
+    assert (names["result"].labels["label"] == read_csv("truth.csv")["label"]).mean() > 0.9
+
+
+@pytest.mark.parametrize(("words", "content"), blocks("docs/formats.md", "csv|json|xml"), ids=lambda text: text[:20])
+def test_each_format_example_reads_as_stated(d2cnn, words, content):
+    name, *flags = words.split()
+    d2cnn("check", write(name, content), *flags, "--out", "read.csv")
+    assert read_csv("read.csv").iloc[:, :2].to_numpy().tolist() == [["a.jpg", "donkey|horse"], ["b.jpg", "mule"]]
+
+
+def test_every_limit_is_stated():
+    for limit in vars(limits).values():
+        if isinstance(limit, limits.Limit):
+            assert f"| {limit.unit} | {limit.most:,} |" in text("docs/limits.md")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_names_exist(page):
+    for path, heading in re.findall(r"\]\(([\w/.-]+)(?:#([\w-]+))?\)", text(page)):
+        assert (page.parent / path).exists()
+        if heading:
+            headings = re.findall(r"^#+ (.*)", text(page.parent / path), re.MULTILINE)
+            assert heading in [title.lower().replace(" ", "-") for title in headings]
+    for name in re.findall(r"`((?:methods|analysis|presets|settings|data|workspace\.database)\.[\w.]+)`", text(page)):
+        assert pkgutil.resolve_name(f"d2cnn_core.{name}")
