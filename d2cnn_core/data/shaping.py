@@ -10,16 +10,16 @@ from d2cnn_core.data.options import ImportOptions
 from d2cnn_core.data.text import counted, examples, spelling_key, tidy
 from d2cnn_core.errors import InputError
 
-_DECIMAL = re.compile(r"(-?\d+)\.(\d+)")
+_DECIMAL = re.compile(r"-?\d{1,15}\.\d+(e[+-]\d\d)?")
 
 
 def usual_spellings(names: pd.Series) -> dict[str, str]:
     """Map each name to its most frequent spelling. 1.0 is 1, unless other names have real decimals."""
     frequency = names.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    decimals = {name: found for name in frequency.index if (found := _DECIMAL.fullmatch(name))}
-    whole = not any(found[2].strip("0") for found in decimals.values())
+    decimals = {name: float(key) for name in frequency.index if _DECIMAL.fullmatch(key := spelling_key(name))}
+    whole = all(number.is_integer() for number in decimals.values())
     usual: dict[str, str] = {}
-    written = {name: decimals[name][1] if whole and name in decimals else tidy(name) for name in frequency.index}
+    written = {name: f"{decimals[name]:.0f}" if whole and name in decimals else tidy(name) for name in frequency.index}
     return {name: usual.setdefault(spelling_key(spelling), spelling) for name, spelling in written.items()}
 
 

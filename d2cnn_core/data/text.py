@@ -16,7 +16,7 @@ def tidy(name: str) -> str:
 
 def spelling_key(name: str) -> str:
     """Equal for two spellings of one name."""
-    return tidy(name).casefold().replace("’", "'")
+    return tidy(unicodedata.normalize("NFKC", name)).casefold().replace("’", "'")
 
 
 def join_names(names: Iterable[str]) -> str:

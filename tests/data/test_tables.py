@@ -62,6 +62,8 @@ def test_merged_spellings_are_reported():
         "image,first,second,notes\na.jpg,horse,donkey,dark\nb.jpg,mule,,\nc.jpg,mule,horse,\n",
         "image,candidate_1,candidate_2\na.jpg,horse,donkey\nb.jpg,mule,\nc.jpg,horse,mule\n",
         "image;horse;donkey;mule\na.jpg;TRUE;TRUE;FALSE\nb.jpg;;;x\nc.jpg;1,0;0,0;1,0\n",
+        "```csv\nimage,candidates\na.jpg,horse|donkey\nb.jpg,mule\nc.jpg,horse|mule\n```\n",
+        "image,r1,r2\na.jpg,horse,donkey\nb.jpg,mule,n/a\nc.jpg,ｈｏｒｓｅ,mule\n",
         "Bild;Arten\na.jpg;horse|donkey\nb.jpg;mule\nc.jpg;horse|mule\n",
         "image|label\na.jpg|horse\na.jpg|donkey\nb.jpg|mule\nc.jpg|horse\nc.jpg|mule\n",
     ],
@@ -105,6 +107,11 @@ def test_containers_keep_numbers_and_gaps(suffix):
     }
     source = writers[suffix]()
     assert votes(read(path if source is None else source)) == {"a.jpg": {"1": 2}, "b.jpg": {"2": 1}}
+
+
+@pytest.mark.parametrize("ten", ["10.0", "1.000000000000000000e+01", "1.0E+01", "１０．０"])
+def test_a_numbered_class_is_one_class_however_it_is_written(ten):
+    assert votes(read_text(f"image,ann1,ann2\na.jpg,10,{ten}\nb.jpg,2,\n")) == {"a.jpg": {"10": 2}, "b.jpg": {"2": 1}}
 
 
 def test_real_lists_in_parquet():

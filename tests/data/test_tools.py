@@ -21,6 +21,12 @@ def test_exports_of_labelling_tools(name):
     assert sets(read(TOOLS / name)) == STABLE
 
 
+@pytest.mark.parametrize("name", ["mturk.csv", "mturk-json.csv"])
+def test_a_batch_with_tidied_headings(name):
+    header, _, rows = (TOOLS / name).read_text().partition("\n")
+    assert sets(read(write(name, header.lower().replace(".", "_") + "\n" + rows))) == STABLE
+
+
 def test_two_choices_are_half_a_vote_each():
     assert votes(read(TOOLS / "label-studio.csv"))["c.jpg"] == {"horse": 0.5, "mule": 0.5}
 

@@ -13,7 +13,7 @@ from d2cnn_core.data import limits
 from d2cnn_core.data.text import spelling_key, split_names
 from d2cnn_core.errors import InputError
 
-NO_VOTE = frozenset({"NA", "#N/A", "<NA>", "NaN", "nan"})
+NO_VOTE = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"})
 NO_VOTE_NOTE = 'Cells that hold only "NA" were read as no vote. If NA is a class, use --keep-na.'
 _TICKED = ("true", "yes", "y", "x", "✓", "wahr", "vrai")
 _UNTICKED = ("", "false", "no", "n", "falsch", "faux")

@@ -96,7 +96,7 @@ def _parquet_table(data: bytes, name: str) -> Table:
 
 
 def _json_table(text: str, name: str) -> Table:
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = [(number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()]
     if len(lines) > 1 and all(line.lstrip().startswith("{") and line.rstrip().endswith("}") for _, line in lines[:2]):
         records = [parse_json(line, f"{name}, line {number}") for number, line in lines]
     else:

@@ -16,7 +16,7 @@ _TOP_ROWS = 60
 _END = "\0"
 _TOOL_COLUMNS = ("hitid", "subjectdata", "annotationid")
 _SUMMARY = re.compile(
-    r"(grand )?(totals?|sum|count|summary|end|exported|generated|source|notes?)\b|#|\(?\d+ (rows|records)", re.I
+    r"(grand )?(totals?|sum|count|summary|end|exported|generated|source|notes?)\b|#|```|\(?\d+ (rows|records)", re.I
 )
 
 csv.field_size_limit(2**31 - 1)

@@ -1,19 +1,22 @@
 """A Mechanical Turk batch: one row per assignment."""
 
+import re
 from typing import Any
 
 from d2cnn_core.data.formats.cells import json_names, json_objects, parse_json
 from d2cnn_core.data.formats.questions import choose_question
-from d2cnn_core.data.formats.table import Table
+from d2cnn_core.data.formats.table import Table, column_key
 from d2cnn_core.data.options import ImportOptions
 from d2cnn_core.data.text import counted
 from d2cnn_core.data.votes import Ballot, Reading
 
+_PREFIX = re.compile(r"^(input|answer)[._ ]", re.IGNORECASE)  # R and SQL tools tidy the headings.
 _FREE_TEXT = ("comment", "feedback", "submit")
 
 
 def read(table: Table, options: ImportOptions) -> Reading:
     table.refuse_extra_cells()
+    table.columns = [_PREFIX.sub(lambda found: f"{found[1].capitalize()}.", name) for name in table.columns]
     inputs = [name for name in table.columns if name.startswith("Input.")]
     image = table.position(inputs[0]) if len(inputs) == 1 and not options.image_column else table.image_column(options)
     worker, status = table.position(options.annotator_column or "WorkerId"), table.find(["assignmentstatus"])
@@ -37,7 +40,7 @@ def read(table: Table, options: ImportOptions) -> Reading:
 def _answers(table: Table, at: int) -> dict[str, list[str]]:
     answers: dict[str, list[str]] = {}
     for column, cell in zip(table.columns, table.rows[at], strict=True):
-        if column == "Answer.taskAnswers":
+        if column_key(column) == "answertaskanswers":
             for form in json_objects(parse_json(cell or "[]", f"{table.name}, row {table.lines[at]}")):
                 answers |= {f"Answer.{field}": _chosen(value) for field, value in form.items()}
         elif column.startswith("Answer."):
