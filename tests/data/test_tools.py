@@ -121,6 +121,12 @@ def test_mat_files(form):
     assert assembled.readings["set.mat"].truth == ["1", "2", "1"]
 
 
+@pytest.mark.parametrize(("data", "features"), [([[4, 0], [9, 1]], [[2, 0], [3, 1]]), ([[4, 0], [9, -1]],) * 2])
+def test_only_histograms_are_square_rooted(data, features):
+    io.savemat(path := write("set.mat", ""), {"data": data, "partial_target": np.eye(2)})
+    assert read(path).dataset.features.tolist() == features
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

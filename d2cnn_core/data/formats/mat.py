@@ -30,7 +30,12 @@ def read(path: Path) -> Reading:
         raise InputError(f"{path.name}: data must be a matrix of finite numbers, one row per example.")
     ballots = [Ballot(str(row + 1), labels) for row, labels in enumerate(candidates)]
     true_names = ["".join(row[:1]) for row in truth] if truth else None
-    return Reading("MATLAB benchmark", ballots, features=features, truth=true_names)
+    notes = []
+    if features.min() >= 0:
+        # In counts and histograms, a few large values would drown the rest.
+        np.sqrt(features, out=features)
+        notes.append("Its features are never negative, as in histograms, so their square roots are used.")
+    return Reading("MATLAB benchmark", ballots, notes, features=features, truth=true_names)
 
 
 def _label_rows(matrix: Any, examples: int) -> list[list[str]]:
