@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from statistics import median
 from unittest.mock import patch
 
 import numpy as np
@@ -14,7 +15,7 @@ from d2cnn_core.presets import make_recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, Settings
 from d2cnn_core.training.inference import FrozenEncoder
 
-PHOTOS = 64
+PHOTOS, TIMED_BATCHES = 64, 25
 
 
 def write_photos(folder: Path) -> None:
@@ -45,8 +46,7 @@ def import_figures(folder: Path, cache: image_cache.ImageCache) -> dict[str, flo
 def encoding_rate() -> float:
     encoder = FrozenEncoder(make_recipe(Settings(), DEFAULT_ENCODER, 10_000, has_votes=True))
     batch = np.random.default_rng(0).integers(0, 256, (encoder.batch_size, encoder.side, encoder.side, 3), np.uint8)
-    encoder(batch)
-    return 16 * len(batch) / seconds(lambda: [encoder(batch) for _ in range(16)])
+    return len(batch) / median(seconds(lambda: encoder(batch)) for _ in range(TIMED_BATCHES))
 
 
 def main() -> None:
