@@ -11,6 +11,12 @@ from d2cnn_core.jobs import background
 from tests.helpers import ROOT, new_run, trained, write
 
 
+@pytest.fixture(autouse=True)
+def own_main_module(monkeypatch):
+    """AppTest leaves its script as __main__, which any later child process would run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+
+
 def open_page(name):
     def script(path):
         import runpy
@@ -75,7 +81,9 @@ def test_gamma_of_one_gets_one_message(workspace, toy):
 
 
 def test_a_failure_appears_with_its_cause(workspace, toy):
-    assert background.start_run(workspace, new_run(workspace, toy, t_max=1e300)).done.wait(120)
+    run = new_run(workspace, toy, t_max=1e300)
+    background.start_run(workspace, run)
+    assert background.job_of(workspace, run).done.wait(120)
     assert "The loss stopped being finite" in said(open_page("train"))
 
 

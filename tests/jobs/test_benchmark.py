@@ -16,9 +16,11 @@ DIGITS = np.arange(100) % 10
 
 
 def stripes(side, channels):
-    """Each class has one bright row."""
+    """Each class has its own height and spacing, which survive flips and GIST's coarse grid."""
     pixels = np.random.default_rng(0).integers(40, size=(100, side, side, channels), dtype=np.uint8)
-    pixels[np.arange(100), 4 + 2 * DIGITS] = 255
+    for image, digit in zip(pixels, DIGITS, strict=True):
+        top = 7 * (digit % 4)
+        image[top : top + 7 : 1 + digit // 4] = 255
     return pixels
 
 
@@ -72,7 +74,7 @@ def test_built_in_sets(d2cnn, originals, name):
         ).out
     )
     assert result["test_accuracy"] > 0.6 and result["train_accuracy"] == 1 and result["images"] == 100
-    assert result["settings"]["flip"] == name.startswith("fm") and result["others"][0]["test_accuracy"] > 0.2
+    assert result["settings"]["flip"] == name.startswith("fm") and result["others"][0]["test_accuracy"] > 0.6
 
 
 def test_finished_folds_are_skipped(d2cnn, features, monkeypatch):
