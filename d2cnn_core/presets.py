@@ -104,7 +104,7 @@ def _paper(backbone: str) -> dict[str, Any]:
 
 def _from_scratch(preset: str, images: int) -> dict[str, Any]:
     # A small set needs more passes to get enough steps.
-    epochs = min(40, max(8, round(2000 / math.sqrt(images))))
+    epochs = min(40, max(8, round(1500 / math.sqrt(images))))
     return {
         "epochs": round(epochs * {"quick": 0.35, "standard": 1, "thorough": 2.5}[preset]),
         "t_max": 1.0,

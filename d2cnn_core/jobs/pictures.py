@@ -68,6 +68,7 @@ def _original(root: Path, changed: int, path: str, longest_side: int) -> str:
 @lru_cache(maxsize=1)
 def demo_sample(images: int) -> tuple[Dataset, list[str]]:
     """The demo's first images, with their candidates. It touches no workspace."""
-    sample = assemble([pd.read_csv(DEMO_FOLDER / "candidates.csv", nrows=images)], None, ImportOptions()).dataset
+    # Enough rows to meet every class, so that each has the colour that it has in the whole demo.
+    sample = assemble([pd.read_csv(DEMO_FOLDER / "candidates.csv", nrows=100)], None, ImportOptions()).dataset
     source = open_source(DEMO_FOLDER / "images.zip")
-    return sample, [_address(source.read(name)) for name in sample.names]
+    return sample, [_address(source.read(name)) for name in sample.names[:images]]

@@ -95,9 +95,9 @@ def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str
         input_bytes = side**2 * (1 if recipe.grey else 3)
     else:
         per_image, input_bytes = 5e-6 + 4e-7 * classes, 768
-    time = f"{describe_duration(images * recipe.epochs * per_image / speed + 1)} of training"
+    time = f"{_span(images * recipe.epochs * per_image / speed + 1)} of training"
     if encodes:
-        time += f", after {describe_duration(images * _SECONDS['encode'] / speed + 3)} of encoding the first time"
+        time += f", after {_span(images * _SECONDS['encode'] / speed + 3)} of encoding the first time"
     memory = 1e9 + images * classes * 48 + min(images * input_bytes, 5e8)
     disk = images * (
         recipe.epochs * (16 + 3 * (classes if classes <= 16 else 8)) + 12 * classes + input_bytes + encodes * 25_000
@@ -108,6 +108,11 @@ def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str
     if disk > shutil.disk_usage(workspace.folder).free:
         text += " That is more disk than is free: train for fewer epochs, or use a workspace on another drive."
     return text
+
+
+def _span(seconds: float) -> str:
+    """An older CPU, without bfloat16, takes up to two and a half times as long."""
+    return f"{describe_duration(seconds)} to {describe_duration(2.5 * seconds)}"
 
 
 def _size(amount: float) -> str:

@@ -109,6 +109,7 @@ def page_of(rows: np.ndarray, key: str, size: int = 24) -> slice:
         st.caption(
             counted(len(rows), "image") + (". Click one to look closer or correct it." if len(rows) else " match."),
             width="content",
+            help="Bold is the label, and a bar is the target. 2× means two votes. A dashed class is not a candidate.",
         )
         page = st.pagination(pages, key=key, max_visible_pages=5) if pages > 1 else 1
     return slice((page - 1) * size, page * size)

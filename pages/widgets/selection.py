@@ -16,6 +16,8 @@ from pages.widgets.text import plot_text
 
 _DOTS = 1500
 _NAMED_CLASSES = 12
+# A letter's width and height, as shares of the map's.
+_LETTER_SIZE = (0.015, 0.07)
 
 
 class Selection(NamedTuple):
@@ -97,7 +99,15 @@ def _class_names(positions: np.ndarray, label: np.ndarray, names: list[str]) -> 
     centres = {
         k: np.median(positions[label == k], axis=0).tolist() for k in classes[np.argsort(-sizes)[:_NAMED_CLASSES]]
     }
-    return [{"x": x, "y": y, "text": names[k], **style} for k, (x, y) in centres.items()]
+    letter, line = np.ptp(positions, axis=0) * _LETTER_SIZE
+    placed: list[dict[str, Any]] = []
+    # From the bottom up, each name rises clear of those below it.
+    for k, (x, y) in sorted(centres.items(), key=lambda centre: centre[1][1]):
+        for below in placed:
+            if abs(x - below["x"]) < letter * (len(names[k]) + len(below["text"]) + 2) / 2:
+                y = max(y, below["y"] + line)
+        placed.append({"x": x, "y": y, "text": names[k], **style})
+    return placed
 
 
 def distribution(results: Results, quantity: str) -> None:
