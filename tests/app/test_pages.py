@@ -8,6 +8,8 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from d2cnn_core.jobs import background
+from d2cnn_core.jobs.importing import store_demo
+from d2cnn_core.jobs.pictures import demo_sample
 from tests.helpers import ROOT, new_run, trained, write
 
 
@@ -120,3 +122,9 @@ def test_the_first_screen_needs_no_torch():
         "assert not app.exception and app.title and 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
+
+
+def test_the_first_screen_gives_each_class_the_colour_it_has_in_the_demo(workspace):
+    sample, pictures = demo_sample(6)
+    assert len(pictures) == 6
+    assert sample.classes == store_demo(workspace).dataset.classes
