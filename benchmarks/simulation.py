@@ -27,6 +27,8 @@ class Case:
     signal: float = 3.0
     """How far class centres lie from the origin, in standard deviations of the noise."""
     blank_share: float = 0.0
+    by_site: bool = False
+    """Each class but the blank one goes to one annotator, as when people take a camera each."""
 
 
 CASES = {
@@ -42,6 +44,8 @@ CASES = {
     "no signal, 100 classes": Case(signal=0, images=2000, classes=100),
     "weak signal, accurate votes": Case(signal=1.5, accuracy=0.97),
     "80% blank": Case(images=2000, blank_share=0.8, accuracy=0.9),
+    "one vote, by site": Case(votes=1, blank_share=0.5, accuracy=0.95, by_site=True),
+    "no signal, one vote, by site": Case(signal=0, votes=1, blank_share=0.5, accuracy=0.95, by_site=True),
 }
 
 
@@ -53,7 +57,9 @@ def simulate(case: Case, seed: int) -> tuple[Dataset, np.ndarray]:
     features = (centres[truth] + random.normal(size=(case.images, 64))).astype(np.float32)
 
     row = np.repeat(np.arange(case.images), case.votes)
-    annotator = random.random((case.images, case.annotators)).argsort(axis=1)[:, : case.votes].ravel()
+    turn = random.random((case.images, case.annotators))
+    turn[np.arange(case.images), truth % case.annotators] -= case.by_site & (truth > 0)
+    annotator = turn.argsort(axis=1)[:, : case.votes].ravel()
     skill = np.clip(random.normal(case.accuracy, (1 - case.accuracy) / 3, case.annotators), 0, 1)
     skill[: case.spammers] = 1 / case.classes
     mistaken = random.random(len(row)) > skill[annotator]
@@ -68,9 +74,13 @@ def simulate(case: Case, seed: int) -> tuple[Dataset, np.ndarray]:
 
 
 def train_on_features(dataset: Dataset, features: np.ndarray, rows: np.ndarray, settings: Settings) -> EpochRecord:
+    return train_on_projected(dataset, fit_projection(features)(features), rows, settings)
+
+
+def train_on_projected(dataset: Dataset, features: np.ndarray, rows: np.ndarray, settings: Settings) -> EpochRecord:
     """The last epoch of a run on these rows. `features` has one vector for each of them."""
     recipe = make_recipe(settings, "features", len(rows), dataset.has_votes)
-    *_, last = Trainer(fit_projection(features)(features), make_problem(dataset, rows, recipe), recipe).run()
+    *_, last = Trainer(features, make_problem(dataset, rows, recipe), recipe).run()
     assert isinstance(last, EpochRecord)
     return last
 

@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from benchmarks.reporting import KEPT_WORKSPACE, import_folder, show
-from benchmarks.simulation import majority_shares, train_on_features
+from benchmarks.simulation import majority_shares, train_on_projected
 from d2cnn_core.analysis.scoring import calibration_error
 from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.jobs.planning import create_run
@@ -88,7 +88,7 @@ def long_tail(dataset: Dataset, features: np.ndarray, truth: np.ndarray, seed: i
     sizes = np.ceil(len(common) / 4 * shares / shares.sum()).astype(int)
     kept = [random.permutation(rows)[:size] for rows, size in zip(rare, sizes, strict=True)]
     rows = np.sort(np.concatenate([common, *kept]))
-    last = train_on_features(dataset, features[rows], rows, Settings(seed=seed))
+    last = train_on_projected(dataset, features[rows], rows, Settings(seed=seed))
     rights = {"majority": majority_shares(dataset)[rows, truth[rows]], "D²CNN with votes": last.label == truth[rows]}
     return [
         {"method": method, "class": rank, "images": len(members), "recall": right[np.isin(rows, members)].mean()}

@@ -16,6 +16,8 @@ VOTE_OVERLAP = 0.75
 PICTURE_OVERLAP = 0.4
 # A class with about this many images gets half the say that the picture would otherwise have on it.
 FEW_IMAGES = 3.0
+# The least lead, in log odds, that the votes alone give the best candidate over any other class.
+CANDIDATE_LEAD = 1.0
 
 
 class VoteFusion(D2CNN):
@@ -50,12 +52,18 @@ class VoteFusion(D2CNN):
         if not self.problem.is_held_out:
             sharpness = min(sharpness, 1.0)  # A network that learnt the votes by heart would seem infallible.
         picture = evidence.mul_(sharpness).add_(log_prior)
+        log_likelihood = self._favouring_candidates(log_likelihood.add_(log_prior)).sub_(log_prior)
         self.memory["posterior"] = (picture + log_likelihood).softmax(dim=1)
 
         skill = _share_explained(picture)
         beta, tau = 1 - PICTURE_OVERLAP * skill, 1 - VOTE_OVERLAP * skill
         self.figures = {"sharpness": sharpness, "beta": beta, "tau": tau}
         return picture.mul_(beta).add_(log_likelihood, alpha=tau).softmax(dim=1)
+
+    def _favouring_candidates(self, by_votes: Tensor) -> Tensor:
+        """Only the picture may overrule. Someone who was dealt all the impalas would else seem to imagine them."""
+        best = by_votes.masked_fill(~self.candidates, -torch.inf).amax(dim=1, keepdim=True)
+        return torch.where(self.candidates, by_votes, by_votes.minimum(best - CANDIDATE_LEAD))
 
     def _picture_evidence(self, sizes: Tensor) -> Tensor:
         """log(ensemble / its mean), drawn towards 0 for classes too small to have been learnt."""

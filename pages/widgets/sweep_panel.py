@@ -36,7 +36,7 @@ def sweep_panel(workspace: Workspace, run: Run) -> None:
         grid = Grid(
             *(
                 st.pills(
-                    title, steps, selection_mode="multi", default=list(chosen), format_func=lambda step: f"{step:g}"
+                    title, steps, selection_mode="multi", default=list(chosen), format_func="{:g}".format, wrap=True
                 )
                 for title, steps, chosen in choices
             )
