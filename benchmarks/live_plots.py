@@ -11,9 +11,9 @@ from playwright.sync_api import Browser
 
 from benchmarks.reporting import seconds, show
 from d2cnn_core.workspace import Workspace
-from tools.driving import chromium, new_page, press, serve, settle, type_into
+from tools.driving import chromium, new_page, press, serve, settle
 
-EPOCHS, PAIRS = 8, 3
+PAIRS = 5
 READING_MS = 12_000
 
 
@@ -24,7 +24,7 @@ def epoch_seconds(folder: Path) -> float:
 
 
 def on_the_command_line(folder: Path) -> dict[str, float]:
-    flags = ["--demo", "--epochs", str(EPOCHS), "--out", "labels.csv", "--workspace", "."]
+    flags = ["--demo", "--out", "labels.csv", "--workspace", "."]
     subprocess.run([sys.executable, "-m", "d2cnn_core", "clean", *flags], check=True, cwd=folder, capture_output=True)
     return {"epoch, command line": epoch_seconds(folder)}
 
@@ -33,7 +33,6 @@ def in_the_app(folder: Path, browser: Browser) -> dict[str, float]:
     with serve(folder) as server, new_page(browser) as page:
         page.goto(server.address)
         press(page, "Try the demo")
-        type_into(page, "Epochs", str(EPOCHS))
         settle(page)
         page.wait_for_timeout(READING_MS)
         first = seconds(partial(press, page, "Start")) + seconds(page.get_by_text("Loss terms").wait_for)

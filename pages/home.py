@@ -33,7 +33,9 @@ with middle:
             "About a minute, with no network."
         )
         if st.button("Try the demo", type="primary", icon=":material/play_arrow:"):
-            use_version(importing.store_demo(workspace))
+            demo_version = importing.store_demo(workspace)
+            background.decode_ahead(workspace, demo_version)
+            use_version(demo_version)
             st.switch_page("pages/train.py")
     with own:
         st.subheader("Clean your own labels", anchor=False)

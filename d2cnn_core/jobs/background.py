@@ -9,8 +9,10 @@ from typing import Any
 
 from d2cnn_core.errors import explain
 from d2cnn_core.jobs.control import Halt, Pace
+from d2cnn_core.jobs.importing import open_images
 from d2cnn_core.records import Progress, Report
 from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.datasets import Version
 from d2cnn_core.workspace.runs import Run
 
 
@@ -110,6 +112,16 @@ def rebuild_inputs(workspace: Workspace, run: Run) -> None:
         prepare(workspace, run, report)
 
     submit(workspace, f"inputs {run.id}", work)
+
+
+def decode_ahead(workspace: Workspace, version: Version) -> None:
+    """For a dataset that was stored without a report, so that Start finds its images in the cache."""
+
+    def work(report: Report) -> None:
+        for _ in workspace.cache.scan(open_images(version), version.dataset.paths(version.dataset.usable_rows)):
+            pass
+
+    submit(workspace, f"decode {version.id}", work)
 
 
 def warm_up(workspace: Workspace) -> None:

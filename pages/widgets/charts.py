@@ -51,6 +51,11 @@ def lines(series: Mapping[str, pd.Series], colours: Sequence[str] = _LINE_COLOUR
     ]
 
 
+def fixed_margins(legend: bool = False) -> dict[str, Any]:
+    """For plots without users' text. Plotly fits margins by drawing again, which a live run pays for."""
+    return {"margin": {"l": 44, "r": 14, "t": 30, "b": 52 if legend else 24, "autoexpand": False}, "showlegend": legend}
+
+
 def over_epochs(epochs: int, **y_axis: Any) -> dict[str, Any]:
     return {
         "xaxis": {"range": [0.5, epochs + 0.5], "tickformat": "d", "nticks": min(7, epochs + 1)},
@@ -76,13 +81,7 @@ def ramp(recipe: Recipe, key: str, epoch: int | None = None, height: int = 210) 
                 "marker": {"size": 10, "color": ACCENT},
             }
         )
-    show(
-        "Trust T(t), by epoch",
-        traces,
-        key,
-        height,
-        over_epochs(recipe.epochs, rangemode="tozero") | {"showlegend": False},
-    )
+    show("Trust T(t), by epoch", traces, key, height, over_epochs(recipe.epochs, rangemode="tozero") | fixed_margins())
 
 
 def bin_of(values: np.ndarray, quantity: str) -> np.ndarray:
@@ -103,6 +102,6 @@ def histogram(values: np.ndarray, quantity: str, title: str, key: str, height: i
         [bars],
         key,
         height,
-        {"bargap": 0.08, "hovermode": "x", "xaxis": {"range": [edges[0], edges[-1]]}},
+        {"bargap": 0.08, "hovermode": "x", "xaxis": {"range": [edges[0], edges[-1]]}} | fixed_margins(),
         **events,
     )

@@ -18,6 +18,7 @@ def dashboard(results: Results) -> None:
     gallery(result_cards(results, _watched(results)), "watched", one_row=True)
     figures, recipe = results.figures, results.run.recipe
     shares = {"resolved": "resolved", "covering rate": "covering_rate", "accuracy": "accuracy"}
+    margins = charts.fixed_margins(legend=True)
     first, second = st.columns(2)
     with first:
         series = {name: figures[column] for name, column in shares.items() if column in figures}
@@ -25,7 +26,7 @@ def dashboard(results: Results) -> None:
             "Share of images, by epoch",
             charts.lines(series),
             "shares",
-            layout=charts.over_epochs(recipe.epochs, range=[0, 1.03], tickformat=".0%"),
+            layout=charts.over_epochs(recipe.epochs, range=[0, 1.03], tickformat=".0%") | margins,
         )
     with second:
         series = {term: figures[term] for term in ("fidelity", "discrimination", "temporal") if term in figures}
@@ -33,10 +34,10 @@ def dashboard(results: Results) -> None:
             "Loss terms before weighting, by epoch",
             charts.lines(series),
             "losses",
-            layout=charts.over_epochs(recipe.epochs, rangemode="tozero") | {"showlegend": True},
+            layout=charts.over_epochs(recipe.epochs, rangemode="tozero") | margins,
         )
-    margins, weights, ramp = st.columns(3)
-    with margins:
+    leads, weights, ramp = st.columns(3)
+    with leads:
         charts.histogram(results.state["margin"], "margin", "Lead of candidates over the rest, m", "margins", 180)
     with weights:
         charts.histogram(results.state["weight"], "weight", "Weight of each image's target, w", "weights", 180)

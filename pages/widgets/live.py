@@ -1,5 +1,6 @@
 """Following background work. A small fragment polls, and the page is drawn again only when there is news."""
 
+import os
 import time
 from collections.abc import Callable
 
@@ -12,8 +13,8 @@ from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 
 _POLL_SECONDS = 1.0
-# Each redraw takes processor time from training.
-_REDRAW_SECONDS = 3.0
+# While the browser draws, training's threads wait for the one that lost its core. So with few cores, it draws less.
+_TRAINING_POLL_SECONDS, _REDRAW_SECONDS = (2.0, 5.0) if (os.cpu_count() or 1) <= 4 else (1.0, 2.0)
 
 
 def progress_bar(job: Job) -> None:
@@ -41,7 +42,7 @@ def follow_run(workspace: Workspace, run: Run) -> None:
     """The same for a run, which may be driven by another process."""
     drawn = time.monotonic()
 
-    @st.fragment(run_every=_POLL_SECONDS)
+    @st.fragment(run_every=_TRAINING_POLL_SECONDS if run.epochs_done else _POLL_SECONDS)
     def poll() -> None:
         job = background.job_of(workspace, run)
         ours = job is not None and job.is_active
