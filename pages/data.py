@@ -75,13 +75,15 @@ def reading_job(labels: list[Path], images: Path | None, options: ImportOptions,
     stamps = [path.stat().st_mtime_ns for path in (*labels, images) if path and path.exists()]
     request = repr((labels, images, options, ambiguity, stamps))
     if state.get("request") != request:
+        state["request"] = None
         background.forget(workspace, state.get("reading key", ""))
-        state.update({"request": request, "reading key": f"read {uuid.uuid4()}"})
-        background.submit(
-            workspace,
-            state["reading key"],
-            lambda report: importing.preview(workspace, labels, images, options, ambiguity, report),
-        ).done.wait(1)
+        key = state["reading key"] = f"read {uuid.uuid4()}"
+        started = background.submit(
+            workspace, key, lambda report: importing.preview(workspace, labels, images, options, ambiguity, report)
+        )
+        # Set only once the job exists: a new click can end this script at any use of the state.
+        state["request"] = request
+        started.done.wait(1)
     job = background.find(workspace, state["reading key"])
     assert job
     return job

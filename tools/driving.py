@@ -99,3 +99,8 @@ def choose(page: Page, label: str, option: str) -> None:
 def type_into(page: Page, label: str, text: str) -> None:
     page.get_by_label(label, exact=True).fill(text)
     page.keyboard.press("Enter")
+
+
+def upload_labels(page: Page, path: Path) -> None:
+    settle(page)  # Streamlit can drop an upload that begins in the same instant as a script run.
+    page.get_by_test_id("stFileUploader").filter(has_text="Labels:").locator("input").set_input_files(path)

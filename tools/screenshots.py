@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import Page
 
 from d2cnn_core.jobs.importing import DEMO_FOLDER
-from tools.driving import chromium, go_to, new_page, press, serve, settle, type_into
+from tools.driving import chromium, go_to, new_page, press, serve, settle, type_into, upload_labels
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -27,7 +27,7 @@ def main() -> None:
         page = new_page(browser)
         page.goto(f"{server.address}/data")
         type_into(page, "Images: a folder or a ZIP", "assets/demo/images.zip")
-        page.locator("input[type=file]").first.set_input_files(DEMO_FOLDER / "candidates.csv")
+        upload_labels(page, DEMO_FOLDER / "candidates.csv")
         page.get_by_text("Ready:").wait_for()
         shoot(page, "data")
         page.goto(server.address)

@@ -48,6 +48,8 @@ for _command in _COMMANDS:
 
 def main() -> None:
     """Exits with 0 when done, 2 for bad input, and 1 for anything else."""
+    # Read when torch loads. By default a waiting thread spins so long that, on a busy computer, it starves the other.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     try:
         cli(prog_name="d2cnn")
     except Exception as error:

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from d2cnn_core.jobs.importing import DEMO_FOLDER
 from d2cnn_core.jobs.train import train
 from tests.helpers import SAMPLES, new_run, read_csv, trained, write
-from tools.driving import choose, go_to, press, serve, settle, type_into
+from tools.driving import choose, go_to, press, serve, settle, type_into, upload_labels
 from tools.toy_data import Toy
 
 
@@ -81,7 +81,7 @@ def test_a_label_studio_export_from_upload_to_predictions(page, address, toy):
     ]
     page.goto(f"{address}/data")
     type_into(page, "Images: a folder or a ZIP", str(toy.images))
-    page.locator("input[type=file]").first.set_input_files(write("export.json", json.dumps(tasks)))
+    upload_labels(page, write("export.json", json.dumps(tasks)))
     expect(page.get_by_text("Missing: logo.png")).to_be_visible()
     page.get_by_text("Layout and columns").click()
     choose(page, "Image column", "photo")
@@ -256,7 +256,7 @@ def test_markup_is_shown_as_typed_on_every_page(page, address, workspace, toy, t
     expect_typed("Last used: **photos**")
     go_to(page, "Data")
     type_into(page, "Images: a folder or a ZIP", str(folder))
-    page.locator("input[type=file]").first.set_input_files(labels)
+    upload_labels(page, labels)
     expect_typed(*names)
     expect(page.locator(".st-key-class-sizes .xtick", has_text="<b>mule</b>")).to_be_attached()
     for title, texts in {
