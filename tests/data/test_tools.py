@@ -127,6 +127,22 @@ def test_only_histograms_are_square_rooted(data, features):
     assert read(path).dataset.features.tolist() == features
 
 
+def test_a_mat_file_that_crashes_scipy_is_refused():
+    io.savemat(path := write("set.mat", ""), {"data": np.eye(3), "partial_target": np.eye(3)})
+    path.write_bytes(path.read_bytes().replace(b"data\x09\x00", b"data\x09\x66"))  # No such number type.
+    with pytest.raises(InputError, match=r"set\.mat"):
+        read(path)
+
+
+@pytest.mark.parametrize("entry", ["metadata.csv", "annotations.xml"])
+def test_a_damaged_label_file_in_a_zip_is_refused(entry):
+    with zipfile.ZipFile(path := write("set.zip", ""), "w") as archive:
+        archive.writestr(entry, "file_name,label\na.jpg,horse\n")
+    path.write_bytes(path.read_bytes().replace(b"horse", b"house"))
+    with pytest.raises(InputError, match=r"set\.zip cannot be read: the archive is damaged"):
+        read(path)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

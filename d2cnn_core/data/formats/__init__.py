@@ -69,7 +69,10 @@ def _read(labels: Labels, options: ImportOptions) -> Reading:
         if not labels.exists():
             raise InputError(f"The label file {labels} does not exist. Check the path.")
         if holds_images(labels):
-            return _read_bundle(labels, options)
+            try:
+                return _read_bundle(labels, options)
+            except OSError as error:
+                raise InputError(f"{labels.name} cannot be read: {error}. Save or copy it again.") from None
         if labels.suffix.lower() == ".xml":
             return cvat.read(labels.read_bytes(), labels.name)
         if labels.suffix.lower() == ".mat":
@@ -89,10 +92,7 @@ def _read_bundle(path: Path, options: ImportOptions) -> Reading:
     if found := [file for file in source.files if Path(file).name == "annotations.xml"]:
         if len(found) > 1:
             raise InputError(f"{path.name} holds several annotations.xml. Give each as a label file of its own.")
-        try:
-            return cvat.read(source.read(found[0]), path.name)
-        except OSError as error:
-            raise InputError(f"{path.name}: {error}.") from None
+        return cvat.read(source.read(found[0]), path.name)
     if found := [file for file in source.files if Path(file).name in ("metadata.csv", "metadata.jsonl")]:
         readings = [_read_table(load_table(Path(file), options, source.read(file)), options) for file in found]
         readings[0].ballots = [

@@ -11,10 +11,13 @@ from d2cnn_core.errors import InputError
 
 
 def read(path: Path) -> Reading:
+    from joblib.externals import loky
     from scipy import io, sparse
 
     try:
-        content = io.loadmat(path, variable_names=("data", "partial_target", "target"))
+        # Some damaged files crash SciPy's parser, which must not take the app and its training along.
+        with loky.ProcessPoolExecutor(1, env={"PYTHONFAULTHANDLER": ""}) as pool:
+            content = pool.submit(io.loadmat, path, variable_names=("data", "partial_target", "target")).result()
         data = content["data"]
         features = np.asarray(data.toarray() if sparse.issparse(data) else data, dtype=np.float32)
         candidates = _label_rows(content["partial_target"], len(features))
@@ -23,6 +26,8 @@ def read(path: Path) -> Reading:
         raise InputError(f"{path.name} has no variable {error}. It needs data and partial_target.") from None
     except NotImplementedError:
         raise InputError(f"{path.name} is a version 7.3 file. In MATLAB, save it again with -v7.") from None
+    except loky.BrokenProcessPool:
+        raise InputError(f"{path.name} is damaged, or too large for the memory. Save or copy it again.") from None
     except Exception as error:  # SciPy raises many kinds for damaged files.
         raise InputError(f"{path.name} cannot be read as a partial-label benchmark: {error}.") from None
     limits.ROWS.check(len(features), path.name)
