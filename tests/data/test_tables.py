@@ -114,6 +114,12 @@ def test_a_numbered_class_is_one_class_however_it_is_written(ten):
     assert votes(read_text(f"image,ann1,ann2\na.jpg,10,{ten}\nb.jpg,2,\n")) == {"a.jpg": {"10": 2}, "b.jpg": {"2": 1}}
 
 
+def test_damaged_text_in_parquet_is_refused():
+    whole = pd.DataFrame({"image": ["a.jpg"], "label": ["horse"]}).to_parquet(compression=None)
+    with pytest.raises(InputError, match="not a whole Parquet file"):
+        read(write("labels.parquet", whole.replace(b"horse", b"h\xffrse")))
+
+
 def test_real_lists_in_parquet():
     frame = pd.DataFrame({"file": list(STABLE), "labels": [sorted(names) for names in STABLE.values()]})
     assert sets(read(write("labels.parquet", frame.to_parquet()))) == STABLE

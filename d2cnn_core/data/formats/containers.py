@@ -87,7 +87,9 @@ def _parquet_table(data: bytes, name: str) -> Table:
     try:
         file = pq.ParquetFile(io.BytesIO(data))
         limits.ROWS.check(file.metadata.num_rows, name)
-        frame = file.read().to_pandas()
+        table = file.read()
+        table.validate(full=True)
+        frame = table.to_pandas()
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
