@@ -60,4 +60,6 @@ def _distance_ranks(truth: np.ndarray, classes: int, looks: np.ndarray) -> np.nd
 
     flat = looks.reshape(len(looks), -1)
     means = np.stack([flat[truth == k].sum(axis=0, dtype=float) / max(1, (truth == k).sum()) for k in range(classes)])
-    return cdist(means, means).argsort(axis=1).argsort(axis=1)
+    # A class with no image looks like nothing.
+    distances = np.where(np.isin(np.arange(classes), truth), cdist(means, means), np.inf)
+    return distances.argsort(axis=1).argsort(axis=1)

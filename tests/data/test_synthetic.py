@@ -32,3 +32,9 @@ def test_chances():
 def test_look_alikes_come_from_near_classes():
     shares = draw(generator="look-alike")[TRUTH == 0].mean(axis=0)
     assert shares[1] > shares[2] > shares[3] > shares[9]
+
+
+def test_a_class_without_images_is_no_look_alike():
+    truth = np.arange(3000) % 3
+    shares = make_candidates(truth, 4, Ambiguity(generator="look-alike"), 0, np.eye(3)[truth])[truth == 0].mean(axis=0)
+    assert shares[3] < min(shares[1], shares[2])
