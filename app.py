@@ -4,7 +4,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from d2cnn_core.files import app_folder
-from pages.widgets.guard import LocalOnly
+from pages.server import LocalOnly
 from pages.widgets.text import show_known_error
 
 PAGES = {

@@ -10,8 +10,8 @@ import pandas as pd
 from playwright.sync_api import Page
 
 from benchmarks.reporting import KEPT_WORKSPACE, import_folder, seconds, show
-from d2cnn_core.jobs.planning import create_run
-from d2cnn_core.jobs.train import train
+from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 from tools.driving import choose, chromium, go_to, new_page, press, serve, settle, type_into

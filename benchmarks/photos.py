@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.reporting import seconds, show
-from d2cnn_core.data import image_cache
-from d2cnn_core.data.sources import open_source
+from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.presets import make_recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, Settings
 from d2cnn_core.training.inference import FrozenEncoder
+from d2cnn_core.workspace.cache import Cache, thumbnails
 
 PHOTOS, TIMED_BATCHES = 64, 25
 
@@ -27,12 +27,12 @@ def write_photos(folder: Path) -> None:
         Image.fromarray(np.roll(pixels, 37 * number, axis=1)).save(folder / f"{number}.jpg", quality=90)
 
 
-def import_figures(folder: Path, cache: image_cache.ImageCache) -> dict[str, float]:
+def import_figures(folder: Path, cache: Cache) -> dict[str, float]:
     source = open_source(folder)
     plain = seconds(lambda: [Image.open(path).convert("RGB").resize((256, 192)) for path in folder.iterdir()])
-    first = seconds(lambda: list(cache.scan(source, source.images)))
-    with patch.object(image_cache, "decode", wraps=image_cache.decode) as decode:
-        second = seconds(lambda: list(cache.scan(source, source.images)))
+    first = seconds(lambda: list(cache.thumbnails.scan(source, source.images)))
+    with patch.object(thumbnails, "decode", wraps=thumbnails.decode) as decode:
+        second = seconds(lambda: list(cache.thumbnails.scan(source, source.images)))
     return {
         "MB per photo": (folder / "0.jpg").stat().st_size / 1e6,
         "plain loop, photos/s": PHOTOS / plain,
@@ -52,7 +52,7 @@ def encoding_rate() -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as photos, tempfile.TemporaryDirectory() as cache:
         write_photos(Path(photos))
-        figures = import_figures(Path(photos), image_cache.ImageCache(Path(cache)))
+        figures = import_figures(Path(photos), Cache(Path(cache)))
     show("Reading photos", figures | {"encoding, images/s": encoding_rate()})
 
 

@@ -5,10 +5,10 @@ import tempfile
 import pandas as pd
 
 from benchmarks.reporting import show
-from d2cnn_core.jobs.importing import store_demo
-from d2cnn_core.jobs.planning import create_run
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.train import train
+from d2cnn_core.jobs.projects.demo import store_demo
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 
@@ -32,7 +32,7 @@ def main() -> None:
         workspace = Workspace(folder)
         demo = store_demo(workspace)
         for name, settings in TRIED.items():
-            results = Results(workspace, train(workspace, create_run(workspace, demo, settings)))
+            results = RunLabels(workspace, train(workspace, create_run(workspace, demo, settings)))
             last = results.figures.iloc[-1].filter(["accuracy", "resolved", "mean_weight", "fidelity"])
             totals = {"epochs": results.epoch, "seconds": results.figures["seconds"].sum()}
             rows[name] = totals | last.to_dict() | {"warnings": len(results.warnings())}

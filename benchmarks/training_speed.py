@@ -17,7 +17,7 @@ from torchvision import transforms
 from benchmarks.reporting import seconds, show
 from d2cnn_core import D2CNNLoss
 from d2cnn_core.jobs.benchmark.folds import Split, cross_validate
-from d2cnn_core.jobs.benchmark.material import Material, Source, load_material
+from d2cnn_core.jobs.benchmark.sets import BenchmarkSet, Source, load_set
 from d2cnn_core.models import build_model
 from d2cnn_core.models.resnet20 import resnet20
 from d2cnn_core.presets import Recipe
@@ -48,13 +48,13 @@ class PerImage(Dataset):
         return self.transform(Image.fromarray(self.pixels[index, ..., 0])), index
 
 
-def plain_images_per_second(material: Material, device: torch.device) -> float:
+def plain_images_per_second(benchmark_set: BenchmarkSet, device: torch.device) -> float:
     """ResNet-20 in float32, behind a DataLoader with per-image transforms."""
     model = resnet20(1, 10).to(device)
-    loss = D2CNNLoss(torch.from_numpy(material.dataset.candidates), t_max=100, ramp_epochs=200).to(device)
+    loss = D2CNNLoss(torch.from_numpy(benchmark_set.dataset.candidates), t_max=100, ramp_epochs=200).to(device)
     optimiser = torch.optim.Adam(model.parameters(), 0.001, weight_decay=1e-4)
     ends = []
-    batches = DataLoader(PerImage(material.inputs), PAPER_BATCH, shuffle=True)
+    batches = DataLoader(PerImage(benchmark_set.inputs), PAPER_BATCH, shuffle=True)
     for images, indices in islice(batches, WARM_UP_STEPS + TIMED_STEPS):
         optimiser.zero_grad()
         value = loss(model(images.to(device)), indices.to(device))
@@ -80,13 +80,13 @@ def matrix_product_rate(device: torch.device, bfloat16: bool) -> float:
 def main(precision: str = "auto", device: str = "auto", compile: bool = False) -> None:
     settings, chosen = Settings(precision=precision, device=device, compile=compile), pick_device(device)
     with tempfile.TemporaryDirectory() as folder:
-        material = load_material(Workspace(folder), Source(dataset="fm-v3"), settings)
+        benchmark_set = load_set(Workspace(folder), Source(dataset="fm-v3"), settings)
         # First, since the product changes the allocator's settings for the whole process.
-        plain = plain_images_per_second(material, chosen)
-        result = cross_validate(Workspace(folder), material, "d2cnn", Split(1))
-    images, recipe = len(material.rows) * 4 // 5, Recipe(**result["settings"])
+        plain = plain_images_per_second(benchmark_set, chosen)
+        result = cross_validate(Workspace(folder), benchmark_set, "d2cnn", Split(1))
+    images, recipe = len(benchmark_set.rows) * 4 // 5, Recipe(**result["settings"])
     projected, bfloat16 = PAPER_EPOCHS * images / plain, uses_bfloat16(precision, chosen)
-    rate = operations_per_image(recipe, material.inputs) * images * recipe.epochs / result["seconds"]
+    rate = operations_per_image(recipe, benchmark_set.inputs) * images * recipe.epochs / result["seconds"]
     peak = matrix_product_rate(chosen, bfloat16)
     figures = {
         "plain loop, images/s": plain,

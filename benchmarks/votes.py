@@ -18,11 +18,11 @@ from benchmarks.reporting import KEPT_WORKSPACE, import_folder, show
 from benchmarks.simulation import majority_shares, train_on_projected
 from d2cnn_core.analysis.scoring import calibration_error
 from d2cnn_core.data.dataset import Dataset
-from d2cnn_core.jobs.planning import create_run
-from d2cnn_core.jobs.predict import predict
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.sweep import Grid, create_sweep, ranking, run_sweep
-from d2cnn_core.jobs.train import prepare, train
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.predict import predict
+from d2cnn_core.jobs.runs.sweep import Grid, create_sweep, ranking, run_sweep
+from d2cnn_core.jobs.runs.train import prepare, train
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 
@@ -72,7 +72,7 @@ def crowdlab(dataset: Dataset, features: np.ndarray, seed: int) -> Verdict:
     return quality["consensus_label"].to_numpy(int), quality["consensus_quality_score"].to_numpy()
 
 
-def predict_accuracy(results: Results, folder: Path) -> float:
+def predict_accuracy(results: RunLabels, folder: Path) -> float:
     if not (folder / "test-truth.csv").exists():
         return np.nan
     predicted = predict(results.workspace, results.run, next(folder.glob("test-images*")))
@@ -106,7 +106,7 @@ def main(folder: Path) -> None:
     for seed in SEEDS:
         for method in ("d2cnn", "d2cnn-votes"):
             run = train(workspace, create_run(workspace, version, Settings(method=method, seed=seed)))
-            results = Results(workspace, run)
+            results = RunLabels(workspace, run)
             ours = scores((results.predicted, results.confidence), truth)
             rows.append({"method": method, **ours, "predict": predict_accuracy(results, folder)})
         features = prepare(workspace, run)[0].astype(np.float32)

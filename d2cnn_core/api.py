@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from d2cnn_core.data.formats import Labels
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.jobs import importing
-from d2cnn_core.jobs.export import export
-from d2cnn_core.jobs.planning import create_run
-from d2cnn_core.jobs.predict import predict as predict_images
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.train import train
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.jobs.export.writing import export
+from d2cnn_core.jobs.projects import importing
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.predict import predict as predict_images
+from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 
@@ -25,7 +25,7 @@ LabelsLike: TypeAlias = PathLike | pd.DataFrame
 class Result:
     """A run's outcome, with the decisions that had been made when it was loaded."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: RunLabels) -> None:
         self._results = results
         self.name: str = results.run.name
         self.labels: pd.DataFrame = results.table()
@@ -77,13 +77,13 @@ def clean(
         None if truth is None else _as_labels(truth),
     )
     store = Workspace(workspace)
-    return Result(Results(store, train(store, create_run(store, importing.store(store, imported), chosen, name))))
+    return Result(RunLabels(store, train(store, create_run(store, importing.store(store, imported), chosen, name))))
 
 
 def load(run: str, *, workspace: PathLike | None = None) -> Result:
     """A run by its name, wherever it was started."""
     store = Workspace(workspace)
-    return Result(Results(store, store.runs.get(run)))
+    return Result(RunLabels(store, store.runs.get(run)))
 
 
 def predict(

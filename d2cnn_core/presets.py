@@ -8,11 +8,12 @@ from d2cnn_core.settings import SCRATCH_BACKBONES, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
-    method: str
-    backbone: str
-    """small-cnn, resnet20, an encoder's name or folder, or "features" where the input brings its own."""
-    preset: str
+class Recipe(Settings):
+    """The settings with nothing left to `auto` or the preset, and what only a preset chooses.
+
+    The backbone is "features" where the input brings its own.
+    """
+
     epochs: int
     alpha: float = 0.001
     gamma: float = 0.6
@@ -29,17 +30,9 @@ class Recipe:
     folds: int = 0
     """Extra heads that each leave out one fold."""
     shift: int = 0
-    image_size: int | None = None
+    augmentation: str = "balanced"
+    """random, as in the paper; or balanced, which alternates flips, ends without shifts, and predicts both ways."""
     grey: bool = False
-    flip: bool = True
-    overrule: bool = True
-    fine_tune: bool = False
-    holdout: float = 0.0
-    resolved_at: float = 0.9
-    seed: int = 0
-    device: str = "auto"
-    precision: str = "auto"
-    compile: bool = False
 
     @property
     def on_pixels(self) -> bool:
@@ -98,6 +91,7 @@ def _paper(backbone: str) -> dict[str, Any]:
         "learning_rate": 0.001,
         "weight_decay": 1e-4,
         "schedule": "paper",
+        "augmentation": "random",
         "shift": 4 if backbone in SCRATCH_BACKBONES else 0,
     }
 

@@ -1,86 +1,90 @@
-"""What a user chooses about a run. `presets` fills in the rest."""
+"""What a user chooses about a run, each setting declared once. The flags and the recipe are made from these."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
 
+from d2cnn_core.catalogue import METHODS
 from d2cnn_core.errors import InputError
 
 PRESETS = ("quick", "standard", "thorough", "paper")
 DEFAULT_ENCODER = "facebook/dinov2-small"
 SCRATCH_BACKBONES = ("small-cnn", "resnet20")
-METHOD_TITLES = {
-    "d2cnn-votes": "D²CNN with votes",
-    "d2cnn": "D²CNN as published",
-    "dcnn": "DCNN",
-    "cc": "CC",
-    "proden": "PRODEN",
-    "crdpll": "CRDPLL",
-}
+
+
+class _Range(NamedTuple):
+    title: str
+    least: float
+    up_to: float = math.inf
+    below: float = math.inf
+    whole: bool = False
+
+    def check(self, name: str, value: float) -> None:
+        if self.least <= value <= self.up_to and value < self.below and (isinstance(value, int) or not self.whole):
+            return
+        bounds = {"at least": self.least, "below": self.below, "at most": self.up_to}
+        wanted = " and ".join(f"{words} {bound}" for words, bound in bounds.items() if bound < math.inf)
+        flag = name.replace("_", "-")
+        raise InputError(f"{self.title} (--{flag}) must be {'a whole number, ' * self.whole}{wanted}, not {value}.")
+
+
+class _OneOf(NamedTuple):
+    choices: tuple[str, ...]
+
+    def check(self, name: str, value: str) -> None:
+        if value not in self.choices:
+            raise InputError(f'There is no {name} "{value}". Choose from: {", ".join(self.choices)}.')
+
+
+def _setting(default: object, meaning: str, allowed: _Range | _OneOf | None = None) -> Any:
+    return field(default=default, metadata={"help": meaning, "allowed": allowed})
+
+
+def _choice(default: str, *choices: str) -> Any:
+    return _setting(default, ", ".join(choices) + ".", _OneOf(choices))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """How to train. A value left as None comes from the preset."""
 
-    method: str = "auto"
-    backbone: str = "auto"
-    preset: str = "standard"
-    epochs: int | None = None
-    alpha: float | None = None
-    gamma: float | None = None
-    t_max: float | None = None
-    ramp: float | None = None
-    """The share of the epochs over which T rises. 0 holds it at T_max throughout."""
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    image_size: int | None = None
-    flip: bool = True
-    overrule: bool = True
-    fine_tune: bool = False
-    holdout: float = 0.0
-    """The share of images that a network trained on pixels leaves out, to be judged on."""
-    resolved_at: float = 0.9
-    seed: int = 0
-    device: str = "auto"
-    precision: str = "auto"
-    compile: bool = False
+    method: str = _choice("auto", "auto", *METHODS)
+    backbone: str = _setting("auto", "auto, small-cnn, resnet20, or an encoder's Hub name or folder.")
+    preset: str = _choice("standard", *PRESETS)
+    epochs: int | None = _setting(None, "Passes over the images.", _Range("The number of epochs", 1, whole=True))
+    alpha: float | None = _setting(None, "α: the push towards one class.", _Range("α", 0))
+    gamma: float | None = _setting(None, "γ: the memory of past epochs, from 0 to below 1.", _Range("γ", 0, below=1))
+    t_max: float | None = _setting(None, "T_max: the trust in its own targets.", _Range("T_max", 0))
+    ramp: float | None = _setting(
+        None, "The share of the epochs over which T rises; 0 holds it constant.", _Range("The ramp", 0, up_to=1)
+    )
+    batch_size: int | None = _setting(None, "Images per step.", _Range("The batch size", 2, whole=True))
+    learning_rate: float | None = _setting(None, "The peak learning rate.", _Range("The learning rate", 0))
+    image_size: int | None = _setting(
+        None, "The side, in pixels, that the network sees.", _Range("The image size", 16, up_to=512, whole=True)
+    )
+    flip: bool = _setting(True, "Train on mirror images too. Turn off for digits and text.")
+    overrule: bool = _setting(True, "With votes, let a label outside the candidates win.")
+    fine_tune: bool = _setting(False, "Train the encoder too. Needs a GPU to be quick.")
+    holdout: float = _setting(
+        0.0, "The share of images that a network on pixels leaves out.", _Range("The held-out share", 0, up_to=0.5)
+    )
+    resolved_at: float = _setting(
+        0.9, "The confidence that counts as resolved.", _Range("The confidence that counts as resolved", 0, up_to=1)
+    )
+    seed: int = _setting(
+        0, "The same seed gives the same run on a CPU.", _Range("The seed", 0, below=2**32, whole=True)
+    )
+    device: str = _setting("auto", "auto, cpu, cuda, cuda:N or mps.")
+    precision: str = _choice("auto", "auto", "float32", "bfloat16")
+    compile: bool = _setting(False, "Use torch.compile, with CUDA graphs on a GPU.")
 
     def __post_init__(self) -> None:
-        _one_of("method", self.method, ("auto", *METHOD_TITLES))
-        _one_of("preset", self.preset, PRESETS)
-        _one_of("precision", self.precision, ("auto", "float32", "bfloat16"))
-        _within("γ (--gamma)", self.gamma, 0, below=1)
-        _within("α (--alpha)", self.alpha, 0)
-        _within("T_max (--t-max)", self.t_max, 0)
-        _within("The ramp (--ramp)", self.ramp, 0, up_to=1)
-        _within("The learning rate (--learning-rate)", self.learning_rate, 0)
-        _within("The held-out share (--holdout)", self.holdout, 0, up_to=0.5)
-        _within("The confidence that counts as resolved (--resolved-at)", self.resolved_at, 0, up_to=1)
-        _within("The number of epochs (--epochs)", self.epochs, 1, whole=True)
-        _within("The batch size (--batch-size)", self.batch_size, 2, whole=True)
-        _within("The image size (--image-size)", self.image_size, 16, up_to=512, whole=True)
-        _within("The seed (--seed)", self.seed, 0, below=2**32, whole=True)
+        for setting in fields(Settings):
+            allowed, value = setting.metadata["allowed"], getattr(self, setting.name)
+            if allowed and value is not None:
+                allowed.check(setting.name, value)
         if not self.backbone.strip():
             raise InputError("The backbone is empty. Use auto, small-cnn, resnet20, or an encoder's name or folder.")
         if self.fine_tune and self.backbone in SCRATCH_BACKBONES:
             raise InputError(f"--fine-tune needs a pretrained encoder, and {self.backbone} trains from scratch.")
-
-
-def _one_of(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f'There is no {name} "{value}". Choose from: {", ".join(choices)}.')
-
-
-def _within(
-    name: str,
-    value: float | None,
-    least: float,
-    *,
-    up_to: float = math.inf,
-    below: float = math.inf,
-    whole: bool = False,
-) -> None:
-    if value is None or (least <= value <= up_to and value < below and (isinstance(value, int) or not whole)):
-        return
-    upper = f" and below {below}" if below < math.inf else f" and at most {up_to}" if up_to < math.inf else ""
-    raise InputError(f"{name} must be {'a whole number, ' if whole else ''}at least {least}{upper}, not {value}.")

@@ -5,16 +5,18 @@ from pathlib import Path
 
 import streamlit as st
 
-from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.synthetic import Ambiguity
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs import background, importing
+from d2cnn_core.jobs import background
 from d2cnn_core.jobs.background import Job
-from d2cnn_core.jobs.importing import Preview
+from d2cnn_core.jobs.projects import importing
+from d2cnn_core.jobs.projects.location import is_out_of_reach, relocate_images
+from d2cnn_core.jobs.projects.preview import Preview, preview
 from d2cnn_core.workspace import Workspace
+from pages.panels.import_form import ambiguity_form, options_form
+from pages.panels.import_report import import_report
 from pages.widgets.context import use_version
-from pages.widgets.import_form import ambiguity_form, options_form
-from pages.widgets.import_report import import_report
 from pages.widgets.live import follow
 from pages.widgets.text import caption, notice
 
@@ -79,7 +81,7 @@ def reading_job(labels: list[Path], images: Path | None, options: ImportOptions,
         background.forget(workspace, state.get("reading key", ""))
         key = state["reading key"] = f"read {uuid.uuid4()}"
         started = background.submit(
-            workspace, key, lambda report: importing.preview(workspace, labels, images, options, ambiguity, report)
+            workspace, key, lambda report: preview(workspace, labels, images, options, ambiguity, report)
         )
         # Set only once the job exists: a new click can end this script at any use of the state.
         state["request"] = request
@@ -113,13 +115,13 @@ def earlier_datasets() -> None:
                 if st.button("Open", key=f"open {version.id}"):
                     use_version(version)
                     st.switch_page("pages/train.py")
-            if importing.is_out_of_reach(version):
+            if is_out_of_reach(version):
                 notice(
                     f"The images are no longer at {version.root}. Plug their drive in, or say where they are now.",
                     "warning",
                 )
                 if moved := typed_path(st.text_input("Where the images are now", key=f"moved {version.id}")):
-                    importing.relocate(workspace, version, moved)
+                    relocate_images(workspace, version, moved)
                     st.rerun()
 
 

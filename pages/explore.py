@@ -5,15 +5,16 @@ import time
 import streamlit as st
 
 from d2cnn_core.jobs import background
-from d2cnn_core.jobs.likeness import Likeness
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.summary import findings
+from d2cnn_core.jobs.results.findings import findings
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.similarity import SimilarImages
+from d2cnn_core.jobs.runs.launching import rebuild_inputs
 from d2cnn_core.workspace.runs import Run
-from pages.widgets import selection
+from pages.panels import selection
+from pages.panels.filters import filtered_rows
 from pages.widgets.cards import gallery, page_of, result_cards
 from pages.widgets.context import is_live, next_step, results_page
 from pages.widgets.detail import show_opened
-from pages.widgets.filters import filtered_rows
 from pages.widgets.live import follow, follow_run
 from pages.widgets.text import bullets, notice
 
@@ -66,8 +67,8 @@ def chosen_epoch(run: Run) -> int:
     return epoch
 
 
-def map_panel(results: Results) -> None:
-    if Likeness(results).is_available:
+def map_panel(results: RunLabels) -> None:
+    if SimilarImages(results).is_available:
         with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
             st.markdown(
                 "**Map**",
@@ -91,10 +92,10 @@ def map_panel(results: Results) -> None:
         follow(job)
         return
     notice(job.error if job and job.error else "The map needs the images' features, which are no longer in the cache.")
-    st.button("Rebuild them", on_click=background.rebuild_inputs, args=[results.workspace, results.run])
+    st.button("Rebuild them", on_click=rebuild_inputs, args=[results.workspace, results.run])
 
 
-def images_tab(results: Results) -> None:
+def images_tab(results: RunLabels) -> None:
     plots, pictures = st.columns([2, 3], gap="medium")
     with pictures:
         rows, signature = filtered_rows(results)
@@ -116,7 +117,7 @@ def images_tab(results: Results) -> None:
         st.caption("Drag on the map, or click a bar or a square, to see those images.")
 
 
-def quality_tab(results: Results) -> None:
+def quality_tab(results: RunLabels) -> None:
     bullets(findings(results))
     st.caption(
         "The covering rate is how often the picture alone predicts one of the candidates. The approximated accuracy "
@@ -143,7 +144,7 @@ with st.container():
         follow_run(workspace, run)
 with st.container():
     epoch = chosen_epoch(run)
-results = latest if epoch == latest.epoch else Results(workspace, run, epoch)
+results = latest if epoch == latest.epoch else RunLabels(workspace, run, epoch)
 with st.container():
     for warning in results.warnings():
         notice(warning, "warning")

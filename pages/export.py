@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from d2cnn_core.data.text import counted
 from d2cnn_core.jobs import background
-from d2cnn_core.jobs.export import FORMATS, export, export_bytes
-from d2cnn_core.jobs.results import STATUS_MEANINGS, Results
-from d2cnn_core.jobs.summary import findings
+from d2cnn_core.jobs.export.destination import FORMATS
+from d2cnn_core.jobs.export.writing import export, export_bytes
+from d2cnn_core.jobs.results.findings import findings
+from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
+from d2cnn_core.wording import counted
 from pages.widgets.context import results_page
 from pages.widgets.live import follow
 from pages.widgets.text import bullets, notice
@@ -19,7 +20,7 @@ from pages.widgets.text import bullets, notice
 PREVIEW_ROWS = 100
 
 
-def status_table(results: Results) -> None:
+def status_table(results: RunLabels) -> None:
     counts = [(name, count, STATUS_MEANINGS[name]) for name, count in results.status_counts().items() if count]
     st.table(
         pd.DataFrame(
@@ -30,10 +31,10 @@ def status_table(results: Results) -> None:
     )
 
 
-def download(results: Results, kind: str, title: str, min_confidence: float) -> None:
+def download(results: RunLabels, kind: str, title: str, min_confidence: float) -> None:
     def content() -> bytes:
         # Read at the click, so that it has the latest epoch and every decision made since this page was drawn.
-        latest = Results(results.workspace, results.workspace.runs.get(results.run.id))
+        latest = RunLabels(results.workspace, results.workspace.runs.get(results.run.id))
         return export_bytes(latest, kind, min_confidence)
 
     stem = {"html": "summary", "label-studio": "predictions"}.get(kind, "cleaned-labels")
@@ -47,7 +48,7 @@ def download(results: Results, kind: str, title: str, min_confidence: float) -> 
     )
 
 
-def class_folders(results: Results, min_confidence: float) -> None:
+def class_folders(results: RunLabels, min_confidence: float) -> None:
     key = f"folders {results.run.id}"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         folder = st.text_input(

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from d2cnn_core.jobs import background, importing
-from d2cnn_core.jobs.pictures import demo_sample
+from d2cnn_core.jobs.projects.demo import demo_sample, store_demo
+from d2cnn_core.jobs.runs.launching import decode_ahead, warm_up
 from d2cnn_core.workspace import Workspace
 from pages.widgets.cards import gallery, plain_card
 from pages.widgets.context import current_version, use_version
@@ -33,8 +33,8 @@ with middle:
             "About a minute, with no network."
         )
         if st.button("Try the demo", type="primary", icon=":material/play_arrow:"):
-            demo_version = importing.store_demo(workspace)
-            background.decode_ahead(workspace, demo_version)
+            demo_version = store_demo(workspace)
+            decode_ahead(workspace, demo_version)
             use_version(demo_version)
             st.switch_page("pages/train.py")
     with own:
@@ -57,4 +57,4 @@ with middle:
     }
     for column, (step, text) in zip(st.columns(len(steps)), steps.items(), strict=True):
         column.markdown(f"**{step}**  \n:gray[{text}]")
-background.warm_up(workspace)
+warm_up(workspace)

@@ -2,12 +2,13 @@
 
 import streamlit as st
 
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.review import audit, doubtful_first
+from d2cnn_core.jobs.results.audit import audit
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.review import doubtful_first
+from pages.panels.review_queue import review_queue
 from pages.widgets.cards import gallery, result_cards
 from pages.widgets.context import next_step, results_page
 from pages.widgets.detail import show_opened
-from pages.widgets.review_queue import review_queue
 from pages.widgets.text import notice
 
 GRID_SIZE = 24
@@ -16,7 +17,7 @@ GRID_SIZE = 24
 @st.fragment
 def one_by_one() -> None:
     # Read again for the new decisions, but at the same epoch, so that a live run does not reorder the queue.
-    results = Results(workspace, run)
+    results = RunLabels(workspace, run)
     left = int(results.has_status("uncertain", "overruled").sum())
     st.markdown(
         f"**{results.decided.sum():,}** decided · **{left:,}** uncertain or overruled left · about "
@@ -25,7 +26,7 @@ def one_by_one() -> None:
     review_queue(results, doubtful_first(results), "review")
 
 
-def by_class(results: Results) -> None:
+def by_class(results: RunLabels) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = st.selectbox("Class", results.classes, width=280, key="grid class")
         waiting = doubtful_first(results)
@@ -53,7 +54,7 @@ def by_class(results: Results) -> None:
 
 @st.fragment
 def random_sample() -> None:
-    results = Results(workspace, run)
+    results = RunLabels(workspace, run)
     checked, interval, waiting = audit(results)
     if interval:
         notice(

@@ -3,16 +3,17 @@
 import streamlit as st
 
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs import background
-from d2cnn_core.jobs.pictures import thumbnail_addresses
-from d2cnn_core.jobs.planning import Look, create_run, describe_cost, look_at, settle
-from d2cnn_core.jobs.results import Results
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.pictures import thumbnail_addresses
+from d2cnn_core.jobs.runs.cost import describe_cost
+from d2cnn_core.jobs.runs.launching import job_of, start_run
+from d2cnn_core.jobs.runs.planning import ImageTraits, create_run, settle, traits_of
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.datasets import Version
 from d2cnn_core.workspace.runs import Run
+from pages.panels.dashboard import dashboard
 from pages.widgets.cards import gallery, plain_card
 from pages.widgets.context import header, is_live, next_step, use_run
-from pages.widgets.dashboard import dashboard
 from pages.widgets.detail import show_opened
 from pages.widgets.live import follow_run
 from pages.widgets.settings_form import settings_form
@@ -27,10 +28,10 @@ ENDINGS = {
 }
 
 
-def cached_look(workspace: Workspace, version: Version) -> Look | None:
-    key = f"look {version.id}"
+def cached_traits(workspace: Workspace, version: Version) -> ImageTraits | None:
+    key = f"traits {version.id}"
     if key not in st.session_state:
-        st.session_state[key] = look_at(workspace, version)
+        st.session_state[key] = traits_of(workspace, version)
     return st.session_state[key]
 
 
@@ -38,12 +39,12 @@ def cached_look(workspace: Workspace, version: Version) -> Look | None:
 def new_run(workspace: Workspace, version: Version, busy: bool) -> None:
     top = st.container()
     try:
-        look = cached_look(workspace, version)
-        settings, name = settings_form(version, look)
-        recipe, note = settle(settings, look, len(version.dataset.usable_rows), version.dataset.has_votes)
+        traits = cached_traits(workspace, version)
+        settings, name = settings_form(version, traits)
+        recipe, note = settle(settings, traits, len(version.dataset.usable_rows), version.dataset.has_votes)
         if top.button("Start", type="primary", icon=":material/play_arrow:", width="stretch", disabled=busy):
             started = create_run(workspace, version, settings, name or None)
-            background.start_run(workspace, started)
+            start_run(workspace, started)
             use_run(started)
             st.rerun()
     except InputError as error:
@@ -54,7 +55,7 @@ def new_run(workspace: Workspace, version: Version, busy: bool) -> None:
 
 
 def controls(workspace: Workspace, run: Run, live: bool) -> None:
-    job = background.job_of(workspace, run)
+    job = job_of(workspace, run)
     status, buttons = st.columns([3, 2], vertical_alignment="center")
     with status:
         if live:
@@ -70,9 +71,9 @@ def controls(workspace: Workspace, run: Run, live: bool) -> None:
         elif run.state == "finished":
             next_step("explore", "Explore the result")
         elif not live:
-            st.button("Resume", icon=":material/resume:", on_click=background.start_run, args=[workspace, run])
+            st.button("Resume", icon=":material/resume:", on_click=start_run, args=[workspace, run])
             if run.state == "failed":
-                st.button("Start again", on_click=background.start_run, args=[workspace, run, True])
+                st.button("Start again", on_click=start_run, args=[workspace, run, True])
 
 
 def preview(workspace: Workspace, version: Version, started: bool) -> None:
@@ -99,7 +100,7 @@ with view:
         if run.version_id != version.id:
             notice("This run used an earlier import of the labels. Press Start to train on the latest.")
     if run and run.epochs_done:
-        results = Results(workspace, run)
+        results = RunLabels(workspace, run)
         dashboard(results)
         show_opened(results)
     else:

@@ -5,19 +5,19 @@ from typing import Any
 
 import streamlit as st
 
-from d2cnn_core.jobs import background
-from d2cnn_core.jobs.comparison import differing_settings, disagreements, run_table
-from d2cnn_core.jobs.planning import create_run
-from d2cnn_core.jobs.results import Results
+from d2cnn_core.jobs.results.comparison import differing_settings, disagreements, run_table
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.launching import start_run
+from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.presets import settings_of
 from d2cnn_core.workspace.runs import Run
+from pages.panels.sweep import sweep_panel
 from pages.widgets import charts
 from pages.widgets.cards import gallery, page_of, result_cards
 from pages.widgets.context import is_live, listed_runs, next_step, results_page, use_run
 from pages.widgets.detail import show_opened
 from pages.widgets.live import follow_run
 from pages.widgets.settings_form import TITLES, method_slider
-from pages.widgets.sweep_panel import sweep_panel
 from pages.widgets.text import caption, notice
 
 CURVES = {
@@ -28,14 +28,14 @@ CURVES = {
 }
 
 
-def by_hand(results: Results) -> None:
+def by_hand(results: RunLabels) -> None:
     live = is_live(workspace, run)
     form, view = st.columns([1, 3], gap="medium")
     with form:
         values: dict[str, Any] = {name: method_slider(name, run.recipe, "tune") for name in TITLES}
         if st.button("Run with these", type="primary", icon=":material/play_arrow:", width="stretch", disabled=live):
             started = create_run(workspace, results.version, replace(settings_of(run.recipe), **values))
-            background.start_run(workspace, started)
+            start_run(workspace, started)
             use_run(started)
             st.rerun()
         st.caption("Everything else stays as in the chosen run, and no image is read or encoded again.")
@@ -57,7 +57,7 @@ def by_hand(results: Results) -> None:
             compare(results, [others[name] for name in chosen])
 
 
-def compare(results: Results, others: list[Run]) -> None:
+def compare(results: RunLabels, others: list[Run]) -> None:
     runs = [run, *others]
     figures = {each.name: workspace.runs.figures(each) for each in runs}
     shown = [name for name in CURVES if all(name in table for table in figures.values())][:3]
@@ -74,7 +74,7 @@ def compare(results: Results, others: list[Run]) -> None:
         st.caption("These runs have the same settings.")
     else:
         st.dataframe(differences.rename_axis("Setting that differs"))
-    rows, theirs = disagreements(results, Results(workspace, others[0]))
+    rows, theirs = disagreements(results, RunLabels(workspace, others[0]))
     caption(f"Where {run.name} and {others[0].name} disagree:")
     page = page_of(rows, f"disagreements {run.id} {others[0].id}", 12)
     gallery(result_cards(results, rows[page], [f"Other run: {label}" for label in theirs[page]]), "disagreements")

@@ -2,14 +2,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from d2cnn_core.data.assembly import assemble
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.data.sources import open_source
-from d2cnn_core.jobs import importing
-from d2cnn_core.jobs.control import Halt
-from d2cnn_core.jobs.planning import create_run
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.train import train
+from d2cnn_core.data.images.sources import open_source
+from d2cnn_core.data.importing.assembly import assemble
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.jobs.projects import importing
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.train import train
+from d2cnn_core.progress import Halt
 from d2cnn_core.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -38,16 +38,16 @@ def read_text(text, **options):
     return read(write("labels.csv", text), **options)
 
 
-def sets(assembled):
-    dataset = assembled.dataset
+def sets(imported):
+    dataset = imported.dataset
     return {
         name: {dataset.classes[k] for k in row.nonzero()[0]}
         for name, row in zip(dataset.names, dataset.candidates, strict=True)
     }
 
 
-def votes(assembled):
-    dataset = assembled.dataset
+def votes(imported):
+    dataset = imported.dataset
     return {
         name: {dataset.classes[k]: count for k, count in dataset.votes_of(row).items()}
         for row, name in enumerate(dataset.names)
@@ -66,7 +66,7 @@ def new_run(workspace, toy, labels=None, **settings):
 
 
 def trained(workspace, toy, labels=None, **settings):
-    return Results(workspace, train(workspace, new_run(workspace, toy, labels, **settings)))
+    return RunLabels(workspace, train(workspace, new_run(workspace, toy, labels, **settings)))
 
 
 def pause_after(workspace, run, epochs):

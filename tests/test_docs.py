@@ -9,7 +9,7 @@ from scipy.io import savemat
 
 from d2cnn_core.cli import cli
 from d2cnn_core.data import limits
-from d2cnn_core.jobs import planning
+from d2cnn_core.jobs.runs import planning
 from tests.helpers import ROOT, read_csv, write
 from tools.toy_data import make_toy
 

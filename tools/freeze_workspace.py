@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 from scipy.io import savemat
 
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.jobs import importing
-from d2cnn_core.jobs.control import Halt
-from d2cnn_core.jobs.export import export
-from d2cnn_core.jobs.planning import create_run
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.train import train
-from d2cnn_core.records import Progress
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.jobs.export.writing import export
+from d2cnn_core.jobs.projects import importing
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.train import train
+from d2cnn_core.progress import Halt, Progress
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.database import MIGRATIONS
@@ -53,7 +52,7 @@ def main() -> None:
         first, second, third = version.dataset.names[:3]
         workspace.decisions.add(version.dataset_id, {first: version.dataset.classes[0], second: None})
         workspace.decisions.add(version.dataset_id, {third: version.dataset.classes[2]}, "audit")
-        export(Results(workspace, workspace.runs.get(name)), folder / f"{name}.csv")
+        export(RunLabels(workspace, workspace.runs.get(name)), folder / f"{name}.csv")
     shutil.rmtree(workspace.cache.folder)
     for lock in workspace.folder.rglob("*.lock"):
         lock.unlink()

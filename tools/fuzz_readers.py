@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 from scipy.io import savemat
 
-from d2cnn_core.data.assembly import assemble
-from d2cnn_core.data.options import LAYOUTS, ImportOptions
-from d2cnn_core.data.report import make_report
+from d2cnn_core.data.importing.assembly import assemble
+from d2cnn_core.data.importing.options import LAYOUTS, ImportOptions
+from d2cnn_core.data.importing.report import make_report
 from d2cnn_core.errors import InputError
 
 SAMPLES = Path(__file__).parent.parent / "tests" / "samples"
@@ -109,9 +109,9 @@ def attempts(files: list[tuple[str, bytes]], folder: Path, seed: int) -> Iterato
         layout = chance.choice(list(LAYOUTS)) if chance.random() < 0.2 else None
         options = ImportOptions(layout=layout, classes=["horse|pony", "mule"] if layout == "captions" else ())
         try:
-            assembled = assemble([folder / name], None, options)
-            make_report(assembled, None).lines()
-            assembled.dataset.listing().to_parquet()
+            imported = assemble([folder / name], None, options)
+            make_report(imported, None).lines()
+            imported.dataset.listing().to_parquet()
         except InputError:
             pass
         except Exception:

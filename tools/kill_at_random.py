@@ -15,12 +15,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.jobs import importing
-from d2cnn_core.jobs.export import export, export_bytes
-from d2cnn_core.jobs.planning import create_run
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.train import train
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.jobs.export.writing import export, export_bytes
+from d2cnn_core.jobs.projects import importing
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.run_files import RunFiles
@@ -61,7 +61,7 @@ def _whole_job(folder: Path, toy: Toy, tell: Connection) -> None:
     tell.send(("end", "review"))
     tell.send(("start", "export"))
     for _ in range(5):
-        export(Results(workspace, run), folder / "out.csv")
+        export(RunLabels(workspace, run), folder / "out.csv")
     tell.send(("end", "export"))
 
 
@@ -69,7 +69,7 @@ def _run_child(folder: Path, toy: Toy, phase: str = "", delay: float = 0) -> tup
     """The acknowledged decisions, and how long each phase took."""
     # A fork server imports torch once for all the children.
     context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-    context.set_forkserver_preload(["torch._dynamo", "d2cnn_core.jobs.train", "d2cnn_core.jobs.export"])
+    context.set_forkserver_preload(["torch._dynamo", "d2cnn_core.jobs.runs.train", "d2cnn_core.jobs.export.writing"])
     listen, tell = context.Pipe(duplex=False)
     child = context.Process(target=_whole_job, args=(folder, toy, tell))
     child.start()
@@ -95,7 +95,7 @@ def _run_child(folder: Path, toy: Toy, phase: str = "", delay: float = 0) -> tup
     return decided, durations
 
 
-def _check(folder: Path, toy: Toy, decided: list[str], unbroken: Results) -> str:
+def _check(folder: Path, toy: Toy, decided: list[str], unbroken: RunLabels) -> str:
     """The state that the run was found in."""
     workspace = Workspace(folder)
     with closing(sqlite3.connect(folder / "workspace.sqlite")) as database:
@@ -104,7 +104,7 @@ def _check(folder: Path, toy: Toy, decided: list[str], unbroken: Results) -> str
     run = found[0] if found else _begin(workspace, toy)
     assert run.state in ("waiting", "interrupted", "finished") and (run.state != "waiting" or not run.epochs_done)
     assert set(decided) <= set(workspace.decisions.current(run.dataset_id))
-    assert np.array_equal(Results(workspace, train(workspace, run)).state, unbroken.state)
+    assert np.array_equal(RunLabels(workspace, train(workspace, run)).state, unbroken.state)
     assert not (folder / "out.csv").exists() or (folder / "out.csv").read_bytes() == export_bytes(unbroken, "csv")
     return run.state if found else "not created"
 
@@ -114,7 +114,7 @@ def kill_at_random(folder: Path, kills: int, seed: int = 0) -> Counter[tuple[str
     toy, chance = make_toy(folder / "data"), random.Random(seed)
     _, durations = _run_child(folder / "unbroken", toy)
     reference = Workspace(folder / "unbroken")
-    unbroken = Results(reference, reference.runs.all()[0])
+    unbroken = RunLabels(reference, reference.runs.all()[0])
     outcomes: Counter[tuple[str, str]] = Counter()
     for number in range(kills):
         phase = PHASES[number % len(PHASES)]

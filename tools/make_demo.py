@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from d2cnn_core.data.benchmark_images import FASHION_CLASSES, fashion_mnist
 from d2cnn_core.data.synthetic import Ambiguity, make_candidates
-from d2cnn_core.jobs.importing import DEMO_FOLDER
+from d2cnn_core.jobs.benchmark.images import FASHION_CLASSES, fashion_mnist
+from d2cnn_core.jobs.projects.demo import DEMO_FOLDER
 
 IMAGES = 6000
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Page
 
-from d2cnn_core.jobs.importing import DEMO_FOLDER
+from d2cnn_core.jobs.projects.demo import DEMO_FOLDER
 from tools.driving import chromium, go_to, new_page, press, serve, settle, type_into, upload_labels
 
 ROOT = Path(__file__).resolve().parent.parent

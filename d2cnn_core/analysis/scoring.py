@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2cnn_core.data.truth import UNKNOWN
+from d2cnn_core.data.importing.truth import UNKNOWN
 
 
 def accuracy(labels: np.ndarray, truth: np.ndarray) -> float:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from d2cnn_core.cli import flags
-from d2cnn_core.cli.console import progress_report, say, show, show_table
+from d2cnn_core.cli.console import say, show, show_table, shown_progress
 from d2cnn_core.cli.flags import numbers, training_flags, with_flags
 from d2cnn_core.errors import InputError
 from d2cnn_core.settings import Settings
 
 if TYPE_CHECKING:
-    from d2cnn_core.jobs.benchmark.material import Source
+    from d2cnn_core.jobs.benchmark.sets import Source
 
 MethodsFlag = Annotated[list[str] | None, Option(help="A deep or shallow method, supervised, or all. Repeatable.")]
 FoldsFlag = Annotated[int, Option(help="Folds of cross-validation. 1 runs only the first of five.")]
@@ -35,7 +35,7 @@ def source_flags(
     chance: Annotated[float | None, Option(help="q, each wrong label's chance.")] = None,
     share: Annotated[float | None, Option(help="p, the share of images that are ambiguous.")] = None,
 ) -> "Source":
-    from d2cnn_core.jobs.benchmark.material import Source, usual_ambiguity
+    from d2cnn_core.jobs.benchmark.sets import Source, usual_ambiguity
 
     given = {"generator": generator, "wrong": wrong, "chance": chance, "share": share}
     changes = {name: value for name, value in given.items() if value is not None}
@@ -57,12 +57,12 @@ def benchmark(
 
     from d2cnn_core.jobs.benchmark.comparing import compare, expand_methods
     from d2cnn_core.jobs.benchmark.folds import Split
-    from d2cnn_core.jobs.benchmark.material import load_material
+    from d2cnn_core.jobs.benchmark.sets import load_set
     from d2cnn_core.workspace import Workspace
 
     store, methods, split = Workspace(workspace), expand_methods(method or ["d2cnn"]), Split(folds)
-    with progress_report() as report:
-        results = compare(store, load_material(store, source, settings, report), methods, split, report)
+    with shown_progress() as report:
+        results = compare(store, load_set(store, source, settings, report), methods, split, report)
     if as_json:
         show(json.dumps(results[0] | ({"others": results[1:]} if len(results) > 1 else {})))
     else:
@@ -95,7 +95,7 @@ def study(
     from d2cnn_core.jobs.benchmark.comparing import expand_methods
     from d2cnn_core.jobs.benchmark.folds import Split
     from d2cnn_core.jobs.benchmark.studies import run_study, study_plot
-    from d2cnn_core.jobs.export import check_destination
+    from d2cnn_core.jobs.export.destination import check_destination
     from d2cnn_core.workspace import Workspace
 
     out = out or Path(f"{name}.html")
@@ -103,7 +103,7 @@ def study(
         raise InputError("The plot is a web page. End its name in .html.")
     check_destination(out, [])
     methods = expand_methods(method or ["d2cnn", "dcnn"])
-    with progress_report() as report:
+    with shown_progress() as report:
         table = run_study(
             Workspace(workspace), name, source, settings, Split(folds), methods, numbers(shares, "--shares"), report
         )

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from d2cnn_core.cli import flags
-from d2cnn_core.cli.console import progress_report, say, show, show_table
+from d2cnn_core.cli.console import say, show, show_table, shown_progress
 from d2cnn_core.cli.flags import numbers, reading_flags, training_flags, with_flags
 from d2cnn_core.cli.stored_runs import finish, hint_on_interrupt
-from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.errors import InputError, RunError
 from d2cnn_core.settings import Settings
 
@@ -28,19 +28,18 @@ def check(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Say what was read and matched. Trains nothing."""
-    from d2cnn_core.data.report import make_report
-    from d2cnn_core.jobs import importing
-    from d2cnn_core.jobs.export import check_destination, write_table
+    from d2cnn_core.data.importing.report import make_report
+    from d2cnn_core.jobs.export.destination import check_destination
+    from d2cnn_core.jobs.export.tables import write_table
+    from d2cnn_core.jobs.projects import importing
     from d2cnn_core.workspace import Workspace
 
     imported = importing.read(labels or [], images, options)
     if out:
         check_destination(out, [*imported.files, *([imported.source.root] if imported.source else [])])
-    with progress_report() as report:
+    with shown_progress() as report:
         found = (
-            importing.check(Workspace(workspace), imported, report)
-            if imported.source
-            else make_report(imported.assembled, None)
+            importing.check(Workspace(workspace), imported, report) if imported.source else make_report(imported, None)
         )
     show("\n".join(found.lines()))
     if out:
@@ -56,17 +55,16 @@ def _import(
     options: ImportOptions,
 ) -> tuple["Version", list[str]]:
     """The stored version, and what is worth saying about it once the run is sure to start."""
-    from d2cnn_core.data.report import make_report
-    from d2cnn_core.jobs import importing
+    from d2cnn_core.data.importing.report import make_report
+    from d2cnn_core.jobs.projects import importing
+    from d2cnn_core.jobs.projects.demo import store_demo
 
     if demo == bool(labels) or (demo and (images or truth)):
         raise InputError("Give either label files and --images, or --demo.")
     if demo:
-        return importing.store_demo(store), [
-            "The demo: Fashion-MNIST, with three synthetic wrong labels on each image."
-        ]
+        return store_demo(store), ["The demo: Fashion-MNIST, with three synthetic wrong labels on each image."]
     imported = importing.read(labels or [], images, options, truth)
-    report = make_report(imported.assembled, None)
+    report = make_report(imported, None)
     return importing.store(store, imported), [*report.files, report.summary, *report.notes]
 
 
@@ -84,8 +82,9 @@ def clean(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Train, and write one label per image. Also runs under torchrun."""
-    from d2cnn_core.jobs.export import check_export
-    from d2cnn_core.jobs.planning import create_run, describe_cost
+    from d2cnn_core.jobs.export.destination import check_export
+    from d2cnn_core.jobs.runs.cost import describe_cost
+    from d2cnn_core.jobs.runs.planning import create_run
     from d2cnn_core.training.device import describe, pick_device
     from d2cnn_core.training.distributed import join_team
     from d2cnn_core.workspace import Workspace
@@ -130,8 +129,8 @@ def tune(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Search α, γ and T_max without true labels, and write the chosen run's labels."""
-    from d2cnn_core.jobs.export import check_export
-    from d2cnn_core.jobs.sweep import Grid, create_sweep, ranking, run_sweep
+    from d2cnn_core.jobs.export.destination import check_export
+    from d2cnn_core.jobs.runs.sweep import Grid, create_sweep, ranking, run_sweep
     from d2cnn_core.workspace import Workspace
 
     given = {"alphas": (alpha, "--alpha"), "gammas": (gamma, "--gamma"), "t_maxes": (t_max, "--t-max")}
@@ -143,7 +142,7 @@ def tune(
         raise InputError(f'There is already a run called "{name}". Choose another name.')
     sweep = create_sweep(store, version, settings, grid)
     say("\n".join([*remarks, f"{sweep}: trying {len(grid.points())} settings."]))
-    with hint_on_interrupt("The sweep is saved. Continue it on the app's Tune page."), progress_report() as report:
+    with hint_on_interrupt("The sweep is saved. Continue it on the app's Tune page."), shown_progress() as report:
         run_sweep(store, sweep, report)
     ranked = ranking(store, sweep)
     if ranked.empty:

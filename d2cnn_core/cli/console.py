@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 if TYPE_CHECKING:
     import pandas as pd
 
-    from d2cnn_core.records import Progress, Report
+    from d2cnn_core.progress import OnProgress, Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -28,7 +28,7 @@ def say(text: str) -> None:
 
 
 def show(text: str) -> None:
-    """Results, on standard output."""
+    """RunLabels, on standard output."""
     _write(text, sys.stdout)
 
 
@@ -37,12 +37,12 @@ def show_table(table: "pd.DataFrame") -> None:
 
 
 @contextmanager
-def progress_report() -> Iterator["Report"]:
+def shown_progress() -> Iterator["OnProgress"]:
     """A bar on a terminal, and a line every few seconds in a log. Under torchrun, only rank 0 shows either."""
     from rich.console import Console
     from rich.progress import Progress as Bar
 
-    from d2cnn_core.jobs.control import Pace, describe_progress
+    from d2cnn_core.progress import Pace, describe_progress
 
     pace, last_shown, leads = Pace(), time.monotonic(), os.environ.get("RANK", "0") == "0"
     on_terminal = sys.stderr.isatty() and leads

@@ -3,14 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from d2cnn_core.data.options import LAYOUTS, ImportOptions, parse_renames
+from d2cnn_core.data.importing.options import LAYOUTS, ImportOptions, parse_renames
 from d2cnn_core.errors import InputError
-from d2cnn_core.settings import METHOD_TITLES, PRESETS, Settings
+from d2cnn_core.settings import Settings
 
 WorkspaceFlag = Annotated[Path | None, Option(help="Where runs are kept. Else D2CNN_WORKSPACE, else ~/.d2cnn.")]
 LabelsArgument = Annotated[list[Path] | None, Argument(metavar="LABELS...", help="Label files, or class folders.")]
@@ -69,31 +70,20 @@ def reading_flags(
     )
 
 
-def training_flags(
-    method: Annotated[str, Option(help=f"auto, {', '.join(METHOD_TITLES)}.")] = "auto",
-    backbone: Annotated[str, Option(help="auto, small-cnn, resnet20, or an encoder's Hub name or folder.")] = "auto",
-    preset: Annotated[str, Option(help=", ".join(PRESETS) + ".")] = "standard",
-    epochs: Annotated[int | None, Option(help="Passes over the images.")] = None,
-    alpha: Annotated[float | None, Option(help="α: the push towards one class.")] = None,
-    gamma: Annotated[float | None, Option(help="γ: the memory of past epochs, from 0 to below 1.")] = None,
-    t_max: Annotated[float | None, Option(help="T_max: the trust in its own targets.")] = None,
-    ramp: Annotated[
-        float | None, Option(help="The share of the epochs over which T rises; 0 holds it constant.")
-    ] = None,
-    batch_size: Annotated[int | None, Option(help="Images per step.")] = None,
-    learning_rate: Annotated[float | None, Option(help="The peak learning rate.")] = None,
-    image_size: Annotated[int | None, Option(help="The side, in pixels, that the network sees.")] = None,
-    flip: Annotated[bool, Option(help="Train on mirror images too. Turn off for digits and text.")] = True,
-    overrule: Annotated[bool, Option(help="With votes, let a label outside the candidates win.")] = True,
-    fine_tune: Annotated[bool, Option("--fine-tune", help="Train the encoder too. Needs a GPU to be quick.")] = False,
-    holdout: Annotated[float, Option(help="The share of images that a network on pixels leaves out.")] = 0.0,
-    resolved_at: Annotated[float, Option(help="The confidence that counts as resolved.")] = 0.9,
-    seed: Annotated[int, Option(help="The same seed gives the same run on a CPU.")] = 0,
-    device: DeviceFlag = "auto",
-    precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
-    compile: Annotated[bool, Option("--compile", help="Use torch.compile, with CUDA graphs on a GPU.")] = False,
-) -> Settings:
-    return Settings(**locals())
+def training_flags(**values: Any) -> Settings:
+    return Settings(**values)
+
+
+def _flag_for(setting: Field[Any]) -> inspect.Parameter:
+    # A switch that is off by default needs no --no- twin.
+    names = [f"--{setting.name.replace('_', '-')}"] if setting.default is False else []
+    annotation = Annotated[setting.type, Option(*names, help=setting.metadata["help"])]  # type: ignore[name-defined]
+    return inspect.Parameter(
+        setting.name, inspect.Parameter.KEYWORD_ONLY, default=setting.default, annotation=annotation
+    )
+
+
+training_flags.__signature__ = inspect.Signature(list(map(_flag_for, fields(Settings))))  # type: ignore[attr-defined]
 
 
 def with_flags(**groups: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:

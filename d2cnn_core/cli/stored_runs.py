@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from d2cnn_core.cli import flags
-from d2cnn_core.cli.console import progress_report, say, show_table
+from d2cnn_core.cli.console import say, show_table, shown_progress
 
 if TYPE_CHECKING:
-    from d2cnn_core.jobs.results import Results
+    from d2cnn_core.jobs.results.labels import RunLabels
     from d2cnn_core.training.distributed import Team
     from d2cnn_core.workspace import Workspace
     from d2cnn_core.workspace.runs import Run
@@ -35,8 +35,8 @@ def finish(
     store: "Workspace", run: "Run", out: Path, kind: str | None, team: "Team | None" = None, restart: bool = False
 ) -> None:
     """Train whatever is left of a run, and export it."""
-    from d2cnn_core.jobs.results import Results
-    from d2cnn_core.jobs.train import train
+    from d2cnn_core.jobs.results.labels import RunLabels
+    from d2cnn_core.jobs.runs.train import train
     from d2cnn_core.training.distributed import ALONE
 
     team = team or ALONE
@@ -51,15 +51,15 @@ def finish(
         str(store.folder),
     ]
     command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-    with hint_on_interrupt(f"To go on:\n  {command}"), progress_report() as report:
+    with hint_on_interrupt(f"To go on:\n  {command}"), shown_progress() as report:
         run = train(store, run, report, team, restart)
     if team.leads:
-        _export(Results(store, run), out, kind)
+        _export(RunLabels(store, run), out, kind)
 
 
-def _export(results: "Results", out: Path, kind: str | None, min_confidence: float = 0) -> None:
-    from d2cnn_core.jobs.export import export
-    from d2cnn_core.jobs.summary import findings
+def _export(results: "RunLabels", out: Path, kind: str | None, min_confidence: float = 0) -> None:
+    from d2cnn_core.jobs.export.writing import export
+    from d2cnn_core.jobs.results.findings import findings
 
     export(results, out, kind, min_confidence)
     counts = ", ".join(f"{count:,} {status}" for status, count in results.status_counts().items() if count)
@@ -85,7 +85,7 @@ def _open(run: str, workspace: Path | None) -> tuple["Workspace", "Run"]:
 
 def runs(workspace: flags.WorkspaceFlag = None) -> None:
     """List the workspace's runs."""
-    from d2cnn_core.jobs.comparison import run_table
+    from d2cnn_core.jobs.results.comparison import run_table
     from d2cnn_core.workspace import Workspace
 
     store = Workspace(workspace)
@@ -106,7 +106,7 @@ def resume(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Go on from a run's last checkpoint, and write its labels."""
-    from d2cnn_core.jobs.export import check_export
+    from d2cnn_core.jobs.export.destination import check_export
     from d2cnn_core.training.device import pick_device
     from d2cnn_core.training.distributed import join_team
     from d2cnn_core.workspace.runs import on_device
@@ -127,9 +127,9 @@ def export(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Write a run's labels, with every decision made since."""
-    from d2cnn_core.jobs.results import Results
+    from d2cnn_core.jobs.results.labels import RunLabels
 
-    _export(Results(*_open(run, workspace), epoch), out, format, min_confidence)
+    _export(RunLabels(*_open(run, workspace), epoch), out, format, min_confidence)
 
 
 def predict(
@@ -140,13 +140,14 @@ def predict(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Label new images with a run's network."""
-    from d2cnn_core.jobs.export import check_destination, write_table
-    from d2cnn_core.jobs.predict import predict as predict_images
+    from d2cnn_core.jobs.export.destination import check_destination
+    from d2cnn_core.jobs.export.tables import write_table
+    from d2cnn_core.jobs.runs.predict import predict as predict_images
 
     store, found = _open(run, workspace)
     version = store.datasets.version(found.version_id)
     check_destination(out, [images.expanduser().resolve(), version.root, *version.sources])
-    with progress_report() as report:
+    with shown_progress() as report:
         table = predict_images(store, found, images, report, device)
     write_table(table, out)
     unreadable = int((table["label"] == "").sum())
@@ -157,10 +158,11 @@ def annotators(
     run: flags.RunArgument, out: flags.OptionalOutFlag = None, workspace: flags.WorkspaceFlag = None
 ) -> None:
     """Each annotator's votes, estimated accuracy and usual confusions."""
-    from d2cnn_core.jobs.export import check_destination, write_table
-    from d2cnn_core.jobs.results import Results
+    from d2cnn_core.jobs.export.destination import check_destination
+    from d2cnn_core.jobs.export.tables import write_table
+    from d2cnn_core.jobs.results.labels import RunLabels
 
-    results = Results(*_open(run, workspace))
+    results = RunLabels(*_open(run, workspace))
     table = results.annotators()
     if out:
         check_destination(out, [results.version.root, *results.version.sources])
@@ -173,8 +175,8 @@ def annotators(
 
 def relocate(run: flags.RunArgument, images: RequiredImagesFlag, workspace: flags.WorkspaceFlag = None) -> None:
     """Say where the images of a run's dataset have moved to."""
-    from d2cnn_core.jobs import importing
+    from d2cnn_core.jobs.projects.location import relocate_images
 
     store, found = _open(run, workspace)
-    importing.relocate(store, store.datasets.version(found.version_id), images)
+    relocate_images(store, store.datasets.version(found.version_id), images)
     say(f"The images are now read from {images}.")

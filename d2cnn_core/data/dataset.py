@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from d2cnn_core.data.text import join_names
+from d2cnn_core.data.names import join_names
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from d2cnn_core.methods.calibration import fit_sharpness
+from d2cnn_core.catalogue import METHODS
 from d2cnn_core.methods.ensemble import TemporalEnsemble
+from d2cnn_core.methods.evidence.picture import fit_sharpness
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import Recipe
 
@@ -19,7 +20,6 @@ class Method(ABC):
 
     views: ClassVar[int] = 1
     """How many augmented views of each image the loss needs."""
-    may_overrule: ClassVar[bool] = False
 
     def __init__(self, problem: Problem, recipe: Recipe, device: torch.device) -> None:
         self.problem, self.recipe, self.device = problem, recipe, device
@@ -74,7 +74,7 @@ class Method(ABC):
     def verdict(self) -> tuple[Tensor, Tensor, Tensor]:
         """Each image's label, runner-up and confidence."""
         target, belief = self.target, self.belief()
-        if not (self.may_overrule and self.recipe.overrule):
+        if not (METHODS[self.recipe.method].weighs_evidence and self.recipe.overrule):
             # A lone candidate keeps its plain value, so that a wrong one can surface.
             lone = self.candidates.sum(dim=1) == 1
             among = torch.where(lone, 1.0, (belief * self.candidates).sum(dim=1)).clamp(min=TINY)

@@ -4,7 +4,6 @@ from torch import Tensor
 
 from d2cnn_core.methods import ensemble, losses
 from d2cnn_core.methods.base import Method
-from d2cnn_core.presets import temporal_weight
 
 
 class D2CNN(Method):
@@ -15,15 +14,7 @@ class D2CNN(Method):
         self._weight = ensemble.weight(ensemble.margin(self.target, self.candidates)).to(self.device)
 
     def coefficients(self, epochs_done: int) -> dict[str, float]:
-        recipe = self.recipe
-        return {
-            "discrimination": recipe.alpha,
-            "temporal": temporal_weight(epochs_done, recipe.t_max, recipe.ramp_epochs),
-        }
+        return losses.d2cnn_coefficients(epochs_done, self.recipe.alpha, self.recipe.t_max, self.recipe.ramp_epochs)
 
     def terms(self, logits: Tensor, rows: Tensor) -> dict[str, Tensor]:
-        return {
-            "fidelity": losses.fidelity(logits[0], self.device_candidates[rows]),
-            "discrimination": losses.discrimination(logits[0]),
-            "temporal": losses.temporal_ensembling(logits[0], self._target[rows], self._weight[rows]),
-        }
+        return losses.d2cnn_terms(logits[0], self.device_candidates[rows], self._target[rows], self._weight[rows])

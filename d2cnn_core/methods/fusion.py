@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from d2cnn_core.methods.base import TINY
-from d2cnn_core.methods.calibration import fit_sharpness, sample_rows
-from d2cnn_core.methods.confusion import AnnotatorModel
 from d2cnn_core.methods.d2cnn import D2CNN
+from d2cnn_core.methods.evidence.picture import fit_sharpness, sample_rows
+from d2cnn_core.methods.evidence.votes import AnnotatorModel
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import Recipe
 
@@ -26,8 +26,6 @@ class VoteFusion(D2CNN):
     The ensemble comes from the head that never saw the image, so it cannot echo the image's own votes. β, τ, the
     prior and the annotators' confusion matrices are estimated again after each epoch.
     """
-
-    may_overrule = True
 
     def __init__(self, problem: Problem, recipe: Recipe, device: torch.device) -> None:
         super().__init__(problem, recipe, device)

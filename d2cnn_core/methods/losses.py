@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from d2cnn_core.presets import temporal_weight
+
 
 def fidelity(logits: Tensor, candidates: Tensor) -> Tensor:
     """L_f = −Σ_{j∉S} log(1 − ŷⱼ)."""
@@ -30,3 +32,21 @@ def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
 def temporal_ensembling(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """L_t = −w Σⱼ ȳⱼ log ŷⱼ."""
     return weight.detach() * cross_entropy(logits, target)
+
+
+def d2cnn_terms(logits: Tensor, candidates: Tensor, target: Tensor, weight: Tensor) -> dict[str, Tensor]:
+    return {
+        "fidelity": fidelity(logits, candidates),
+        "discrimination": discrimination(logits),
+        "temporal": temporal_ensembling(logits, target, weight),
+    }
+
+
+def d2cnn_coefficients(epochs_done: int, alpha: float, t_max: float, ramp_epochs: float) -> dict[str, float]:
+    return {"discrimination": alpha, "temporal": temporal_weight(epochs_done, t_max, ramp_epochs)}
+
+
+def weighted_sum(terms: dict[str, Tensor], coefficients: dict[str, float]) -> Tensor:
+    """A term without a coefficient counts once."""
+    first, *rest = (coefficients.get(name, 1.0) * term for name, term in terms.items())
+    return sum(rest, first)

@@ -25,7 +25,7 @@ class Feed:
             return
         offsets = torch.randint(2 * recipe.shift + 1, (*shape, 2))
         flipped = torch.rand(shape) < 0.5
-        if recipe.schedule != "paper":
+        if recipe.augmentation == "balanced":
             # Alternating flips show each image both ways equally often, and a last epoch without shifts fits
             # the network to the images as they are.
             flipped = (torch.arange(shape[1]) + torch.arange(shape[0])[:, None] + epochs_done) % 2 == 0

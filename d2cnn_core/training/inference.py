@@ -6,14 +6,16 @@ from torch import nn
 
 from d2cnn_core.models.encoder import load_encoder
 from d2cnn_core.presets import Recipe
-from d2cnn_core.records import Progress, Report, silent
+from d2cnn_core.progress import OnProgress, Progress, silent
 from d2cnn_core.training.device import keep_freed_memory, pick_device, uses_bfloat16
 
 
-def class_probabilities(model: nn.Module, inputs: np.ndarray, recipe: Recipe, report: Report = silent) -> np.ndarray:
+def class_probabilities(
+    model: nn.Module, inputs: np.ndarray, recipe: Recipe, report: OnProgress = silent
+) -> np.ndarray:
     """images × classes, averaged over the heads, and over mirror images where the run trained on them."""
     device = next(model.parameters()).device
-    mirror = recipe.on_pixels and recipe.flip and recipe.schedule != "paper"
+    mirror = recipe.on_pixels and recipe.flip and recipe.augmentation == "balanced"
     model.eval()
     chunks, size = [], 64 if recipe.fine_tune else 512
     with (

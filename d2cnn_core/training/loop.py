@@ -10,17 +10,17 @@ import torch
 from torch import Tensor
 
 from d2cnn_core.errors import RunError
-from d2cnn_core.methods import METHODS, ensemble
+from d2cnn_core.methods import ensemble, losses, method_class
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.models import build_model
 from d2cnn_core.presets import Recipe
-from d2cnn_core.records import EXCLUDED, EpochRecord, Progress
+from d2cnn_core.progress import Progress
+from d2cnn_core.records import EXCLUDED, EpochRecord
 from d2cnn_core.training.device import keep_freed_memory, pick_device, uses_bfloat16
 from d2cnn_core.training.distributed import ALONE, Team
 from d2cnn_core.training.feed import Feed
 from d2cnn_core.training.optimisers import make_optimisers, rate_factor
-
-TERMS = ("fidelity", "discrimination", "temporal")
+from d2cnn_core.training.tally import EpochTally
 
 
 class Trainer:
@@ -32,7 +32,7 @@ class Trainer:
         self._seed()
         self.model = build_model(recipe, inputs, problem.candidates.shape[1])
         self.model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.method = METHODS[recipe.method](problem, recipe, self.device)
+        self.method = method_class(recipe.method)(problem, recipe, self.device)
         self._optimisers = make_optimisers(self.model, recipe, self.device)
         self._feed = Feed(inputs, recipe, self.device, self.method.views)
         self._fold = torch.from_numpy(problem.fold).to(self.device)
@@ -50,8 +50,8 @@ class Trainer:
         while self.epochs_done < self.recipe.epochs:
             started = time.perf_counter()
             coefficients = self.method.coefficients(self.epochs_done)
-            losses, predictions = yield from self._epoch(coefficients)
-            if not all(map(math.isfinite, losses.values())):
+            terms, predictions = yield from self._epoch(coefficients)
+            if not all(map(math.isfinite, terms.values())):
                 raise RunError(
                     f"The loss stopped being finite in epoch {self.epochs_done + 1}. "
                     "Lower T_max (--t-max), α (--alpha) or the learning rate (--learning-rate)."
@@ -60,58 +60,47 @@ class Trainer:
             del predictions
             self.epochs_done += 1
             yield self._record(
-                losses | {"T": coefficients.get("temporal", 0.0), "seconds": time.perf_counter() - started}
+                terms | {"T": coefficients.get("temporal", 0.0), "seconds": time.perf_counter() - started}
             )
 
     def _epoch(
         self, coefficients: dict[str, float]
     ) -> Generator[Progress, None, tuple[dict[str, float], dict[str, Tensor]]]:
-        """One pass. Nothing in it waits for the device, until the sums are read at its end."""
+        """One pass. Nothing in it waits for the device, until the tally is read at its end."""
         self._seed()
         self.model.train()
         self.method.start_epoch()
         self._feed.start_epoch(self.epochs_done)
-        images, classes = self.problem.candidates.shape
-        sources = list(self.method.ensembles)
-        # One buffer, so that one all-reduce merges the team's epoch.
-        collected = torch.zeros(len(TERMS) + len(sources) * images * classes, device=self.device)
-        sums, predictions = (collected[: len(TERMS)], collected[len(TERMS) :].view(len(sources), images, classes))
-
-        order = torch.randperm(images)
-        steps = max(1, min(math.ceil(images / self.recipe.batch_size), images // self.team.size))
+        tally = EpochTally(list(self.method.ensembles), self._fold, self.problem.candidates.shape[1])
+        order = torch.randperm(len(self._fold))
+        steps = max(1, min(math.ceil(len(order) / self.recipe.batch_size), len(order) // self.team.size))
         mine = slice(self.team.rank, None, self.team.size)
-        names: list[str] = []
         batches = zip(order.tensor_split(steps), order.to(self.device).tensor_split(steps), strict=True)
         for step, (batch, on_device) in enumerate(batches):
             rows = on_device[mine]
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
-                logits = self._forward(self._feed.batch(batch[mine], rows))
-            logits = logits.float().unflatten(1, (-1, len(rows))).transpose(0, 1).expand(self.method.views, -1, -1, -1)
+            logits = self._logits(batch[mine], rows)
             terms = self.method.terms(logits, rows)
-
-            trains = self._fold[on_device] != torch.arange(self.problem.heads, device=self.device)[:, None]
-            trains &= self._teaches[on_device]
-            share = (trains / trains.sum(dim=1, keepdim=True).clamp(min=1))[:, mine] * self.team.size
-            loss = sum(
-                (coefficients.get(name, 1.0) * (term * share).sum() for name, term in terms.items()), sums.new_zeros(())
-            )
-            if self.recipe.normalise_loss:
-                loss = loss / (1 + coefficients.get("temporal", 0.0))
-            self._descend(loss, self.epochs_done + (step + 0.5) / steps)
-
-            with torch.no_grad():
-                names = list(terms)
-                sums[: len(names)] += torch.stack([term[0].sum() for term in terms.values()])
-                # The softmax of the views' mean logits is their normalised geometric mean.
-                merged, within = logits.mean(dim=0), torch.arange(len(rows), device=self.device)
-                for at, source in enumerate(sources):
-                    chosen = merged[0] if source == "own" else merged[self._fold[rows], within]
-                    predictions[at, rows] = chosen.softmax(dim=-1)
+            shares = self._shares(on_device)[:, mine] * self.team.size
+            self._descend(self._loss(terms, shares, coefficients), self.epochs_done + (step + 0.5) / steps)
+            tally.add(rows, logits, terms)
             yield Progress("Training", self.epochs_done + (step + 1) / steps, self.recipe.epochs)
+        return tally.merged(self.team)
 
-        self.team.total(collected)
-        losses = dict(zip(names, (sums / images).tolist(), strict=False))
-        return losses, dict(zip(sources, predictions.cpu(), strict=True))
+    def _logits(self, rows: Tensor, device_rows: Tensor) -> Tensor:
+        """views × heads × batch × classes."""
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+            logits = self._forward(self._feed.batch(rows, device_rows))
+        return logits.float().unflatten(1, (-1, len(rows))).transpose(0, 1).expand(self.method.views, -1, -1, -1)
+
+    def _shares(self, rows: Tensor) -> Tensor:
+        """heads × batch: each image's part in a head's mean loss, which is 0 where the head leaves it out."""
+        trains = self._fold[rows] != torch.arange(self.problem.heads, device=self.device)[:, None]
+        trains &= self._teaches[rows]
+        return trains / trains.sum(dim=1, keepdim=True).clamp(min=1)
+
+    def _loss(self, terms: dict[str, Tensor], shares: Tensor, coefficients: dict[str, float]) -> Tensor:
+        loss = losses.weighted_sum({name: (term * shares).sum() for name, term in terms.items()}, coefficients)
+        return loss / (1 + coefficients.get("temporal", 0.0)) if self.recipe.normalise_loss else loss
 
     def _descend(self, loss: Tensor, epochs_done: float) -> None:
         self.model.zero_grad()

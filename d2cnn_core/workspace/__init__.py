@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from d2cnn_core.data.image_cache import ImageCache
+from d2cnn_core.workspace.cache import Cache
 from d2cnn_core.workspace.database import Database
 from d2cnn_core.workspace.datasets import Datasets
 from d2cnn_core.workspace.decisions import Decisions
@@ -17,4 +17,4 @@ class Workspace:
         self.datasets = Datasets(database, self.folder)
         self.runs = Runs(database, self.folder / "runs")
         self.decisions = Decisions(database)
-        self.cache = ImageCache(self.folder / "cache")
+        self.cache = Cache(self.folder / "cache")

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from d2cnn_core.data.dataset import Dataset
-from d2cnn_core.data.report import summarise
+from d2cnn_core.data.importing.report import summarise
 from d2cnn_core.files import atomic_write, write_array
 from d2cnn_core.workspace.database import Database
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from d2cnn_core.data.text import examples
 from d2cnn_core.errors import InputError
 from d2cnn_core.presets import Recipe
+from d2cnn_core.wording import examples
 from d2cnn_core.workspace.database import Database
 from d2cnn_core.workspace.run_files import RunFiles
 
@@ -83,7 +83,10 @@ class Runs:
             name=row["name"],
             dataset_id=row["dataset"],
             version_id=row["version"],
-            recipe=Recipe(**json.loads(row["recipe"])),
+            recipe=Recipe(
+                **{"augmentation": "random" if '"schedule": "paper"' in row["recipe"] else "balanced"}
+                | json.loads(row["recipe"])
+            ),
             note=row["note"],
             state=state,
             message=row["message"],

@@ -8,10 +8,10 @@ import numpy as np
 import streamlit as st
 
 from d2cnn_core.data.dataset import Dataset
-from d2cnn_core.data.text import counted
 from d2cnn_core.files import app_folder
-from d2cnn_core.jobs.pictures import thumbnail_addresses
-from d2cnn_core.jobs.results import STATUSES, Results
+from d2cnn_core.jobs.results.labels import STATUSES, RunLabels
+from d2cnn_core.jobs.results.pictures import thumbnail_addresses
+from d2cnn_core.wording import counted
 from pages.widgets.colours import class_colour
 
 Card = dict[str, Any]
@@ -53,7 +53,7 @@ def plain_card(dataset: Dataset, row: int, picture: str, most: int = 4) -> Card:
     return {"name": dataset.names[row], "picture": picture, "status": "", "note": note, "bars": bars}
 
 
-def result_card(results: Results, row: int, picture: str, most: int = 4, best_first: bool = False) -> Card:
+def result_card(results: RunLabels, row: int, picture: str, most: int = 4, best_first: bool = False) -> Card:
     """Bars keep the order of the classes, so that they stay in place from epoch to epoch."""
     dataset, label = results.dataset, int(results.label[row])
     targets, votes = results.targets(row), dataset.votes_of(row)
@@ -80,7 +80,7 @@ def result_card(results: Results, row: int, picture: str, most: int = 4, best_fi
     }
 
 
-def result_cards(results: Results, rows: np.ndarray, notes: Sequence[str] = (), most: int = 4) -> list[Card]:
+def result_cards(results: RunLabels, rows: np.ndarray, notes: Sequence[str] = (), most: int = 4) -> list[Card]:
     pictures = thumbnail_addresses(results.workspace, results.version, rows)
     cards = [result_card(results, row, picture, most) for row, picture in zip(rows, pictures, strict=True)]
     for card, note in zip(cards, notes, strict=False):

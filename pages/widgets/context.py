@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from d2cnn_core.jobs import background
-from d2cnn_core.jobs.results import Results
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.launching import job_of, warm_up
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.datasets import Version
 from d2cnn_core.workspace.runs import Run
@@ -19,7 +19,7 @@ def current_version(workspace: Workspace) -> Version | None:
 
 
 def use_version(version: Version) -> None:
-    """Look at a dataset, with no run until one is started or chosen."""
+    """ImageTraits at a dataset, with no run until one is started or chosen."""
     st.session_state.update(dataset_id=version.dataset_id, run_id=None)
 
 
@@ -32,7 +32,7 @@ def listed_runs(workspace: Workspace, version: Version) -> list[Run]:
 
 
 def is_live(workspace: Workspace, run: Run) -> bool:
-    job = background.job_of(workspace, run)
+    job = job_of(workspace, run)
     return run.state == "running" or bool(job and job.is_active)
 
 
@@ -58,7 +58,7 @@ def header(title: str, lead: str) -> tuple[Workspace, Version, Run | None]:
     if version is None:
         _empty("There is no data yet. Try the demo, or bring your own images and labels.", "home", "Get started")
     assert version
-    background.warm_up(workspace)
+    warm_up(workspace)
     if not runs:
         return workspace, version, None
     run = runs.get(st.session_state.get("run_id") or 0) or next(iter(runs.values()))
@@ -76,7 +76,7 @@ def header(title: str, lead: str) -> tuple[Workspace, Version, Run | None]:
     return workspace, version, run
 
 
-def results_page(title: str, lead: str) -> Results:
+def results_page(title: str, lead: str) -> RunLabels:
     """The top of a page that needs at least one finished epoch."""
     workspace, _, run = header(title, lead)
     if run and not run.epochs_done and is_live(workspace, run):
@@ -85,7 +85,7 @@ def results_page(title: str, lead: str) -> Results:
     if run is None or not run.epochs_done:
         _empty("This page fills once a run has finished its first epoch.", "train", "Go to Train")
     assert run
-    return Results(workspace, run)
+    return RunLabels(workspace, run)
 
 
 def next_step(page: str, text: str) -> None:

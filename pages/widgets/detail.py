@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from d2cnn_core.jobs.likeness import Likeness
-from d2cnn_core.jobs.pictures import original_address
-from d2cnn_core.jobs.results import STATUSES, Results
+from d2cnn_core.jobs.results.labels import STATUSES, RunLabels
+from d2cnn_core.jobs.results.pictures import original_address
+from d2cnn_core.jobs.results.similarity import SimilarImages
 from pages.widgets import charts
 from pages.widgets.cards import gallery, result_cards
 from pages.widgets.colours import class_colour
@@ -21,14 +21,14 @@ def _close() -> None:
     st.session_state.pop("opened_image", None)
 
 
-def show_opened(results: Results) -> None:
+def show_opened(results: RunLabels) -> None:
     """Called on every run of a page with a gallery, so that the dialog outlasts live updates."""
     if st.session_state.get("opened_image") in results.dataset.names:
         _dialog(results)
 
 
 @st.dialog("One image", width="large", on_dismiss=_close)
-def _dialog(results: Results) -> None:
+def _dialog(results: RunLabels) -> None:
     row = int(results.dataset.names.get_indexer([st.session_state["opened_image"]])[0])
     left, right = st.columns(2, gap="medium")
     with left:
@@ -42,11 +42,11 @@ def _dialog(results: Results) -> None:
         if results.position[row] >= 0:
             _history(results, row)
         _votes(results, row)
-    if results.position[row] >= 0 and Likeness(results).is_available:
+    if results.position[row] >= 0 and SimilarImages(results).is_available:
         _neighbours(results, row)
 
 
-def _correction(results: Results, row: int) -> None:
+def _correction(results: RunLabels, row: int) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         current = int(results.label[row])
         chosen = st.selectbox(
@@ -59,7 +59,7 @@ def _correction(results: Results, row: int) -> None:
         st.rerun()
 
 
-def _votes(results: Results, row: int) -> None:
+def _votes(results: RunLabels, row: int) -> None:
     dataset = results.dataset
     votes = dataset.votes[dataset.votes["row"] == row]
     table = pd.DataFrame({"Vote" if dataset.has_votes else "Candidate": [dataset.classes[k] for k in votes["label"]]})
@@ -70,7 +70,7 @@ def _votes(results: Results, row: int) -> None:
     st.dataframe(table, hide_index=True, row_height=28, height=min(150, 38 + 28 * len(table)))
 
 
-def _history(results: Results, row: int) -> None:
+def _history(results: RunLabels, row: int) -> None:
     history = results.history(row)
     epochs = range(1, len(history) + 1)
     targets = np.zeros((len(history), len(results.classes)))
@@ -93,8 +93,8 @@ def _history(results: Results, row: int) -> None:
     )
 
 
-def _neighbours(results: Results, row: int) -> None:
-    rows, duplicate = Likeness(results).neighbours(row)
+def _neighbours(results: RunLabels, row: int) -> None:
+    rows, duplicate = SimilarImages(results).neighbours(row)
     conflicting = duplicate & (results.label[rows] != results.label[row])
     st.markdown("**Images that look most like it**")
     if conflicting.any():

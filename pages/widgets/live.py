@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from d2cnn_core.jobs import background
 from d2cnn_core.jobs.background import Job
-from d2cnn_core.jobs.control import describe_progress
+from d2cnn_core.jobs.runs.launching import job_of
+from d2cnn_core.progress import describe_progress
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 
@@ -44,7 +44,7 @@ def follow_run(workspace: Workspace, run: Run) -> None:
 
     @st.fragment(run_every=_TRAINING_POLL_SECONDS if run.epochs_done else _POLL_SECONDS)
     def poll() -> None:
-        job = background.job_of(workspace, run)
+        job = job_of(workspace, run)
         ours = job is not None and job.is_active
         now = workspace.runs.get(run.id)
         is_due = not run.epochs_done or time.monotonic() - drawn > _REDRAW_SECONDS

@@ -6,9 +6,10 @@ from typing import Any
 
 import streamlit as st
 
-from d2cnn_core.jobs.planning import Look, settle
+from d2cnn_core.catalogue import METHODS
+from d2cnn_core.jobs.runs.planning import ImageTraits, settle
 from d2cnn_core.presets import Recipe
-from d2cnn_core.settings import DEFAULT_ENCODER, METHOD_TITLES, PRESETS, SCRATCH_BACKBONES, Settings
+from d2cnn_core.settings import DEFAULT_ENCODER, PRESETS, SCRATCH_BACKBONES, Settings
 from d2cnn_core.workspace.datasets import Version
 from pages.widgets import charts
 
@@ -43,7 +44,7 @@ def method_slider(name: str, start: Recipe, key: str) -> float:
     return chosen
 
 
-def settings_form(version: Version, look: Look | None) -> tuple[Settings, str]:
+def settings_form(version: Version, traits: ImageTraits | None) -> tuple[Settings, str]:
     """The settings, and a name for the run. Raises InputError for a value that cannot work."""
     dataset = version.dataset
     sliders, basics = st.container(), st.container()
@@ -62,14 +63,14 @@ def settings_form(version: Version, look: Look | None) -> tuple[Settings, str]:
             ["auto", *SCRATCH_BACKBONES, DEFAULT_ENCODER],
             key="backbone",
             accept_new_options=True,
-            disabled=look is None,
+            disabled=traits is None,
             help="The network. Auto picks from your images. You can also type an encoder's Hub name or folder.",
             **_KEEP,
         )
     with st.expander("More settings"):
         name = st.text_input("Name of the run", placeholder="Numbered if empty", help="Shown in lists of runs.")
-        settings = Settings(preset=preset, backbone=backbone if look and backbone else "auto", **_advanced(look))
-    usual = settle(settings, look, len(dataset.usable_rows), dataset.has_votes)[0]
+        settings = Settings(preset=preset, backbone=backbone if traits and backbone else "auto", **_advanced(traits))
+    usual = settle(settings, traits, len(dataset.usable_rows), dataset.has_votes)[0]
     epochs = basics.number_input(
         "Epochs",
         1,
@@ -85,8 +86,8 @@ def settings_form(version: Version, look: Look | None) -> tuple[Settings, str]:
     return replace(settings, epochs=epochs, **values), name
 
 
-def _advanced(look: Look | None) -> dict[str, Any]:
-    titles = {"auto": "Auto", **METHOD_TITLES}
+def _advanced(traits: ImageTraits | None) -> dict[str, Any]:
+    titles = {"auto": "Auto", **{name: method.title for name, method in METHODS.items()}}
     return {
         "method": st.selectbox(
             "Method",
@@ -107,11 +108,11 @@ def _advanced(look: Look | None) -> dict[str, Any]:
         "fine_tune": st.toggle(
             "Fine-tune the encoder",
             key="fine_tune",
-            disabled=look is None,
+            disabled=traits is None,
             help="Trains the whole encoder. Needs a GPU to be quick.",
             **_KEEP,
         )
-        and look is not None,
+        and traits is not None,
         "resolved_at": st.slider(
             "Confidence that counts as resolved",
             0.5,

@@ -4,8 +4,8 @@ import shutil
 
 from playwright.sync_api import expect
 
-from d2cnn_core.jobs.importing import DEMO_FOLDER
-from d2cnn_core.jobs.train import train
+from d2cnn_core.jobs.projects.demo import DEMO_FOLDER
+from d2cnn_core.jobs.runs.train import train
 from tests.helpers import SAMPLES, new_run, read_csv, trained, write
 from tools.driving import choose, go_to, press, serve, settle, type_into, upload_labels
 from tools.toy_data import Toy

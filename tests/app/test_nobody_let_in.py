@@ -5,7 +5,7 @@ import tomllib
 import psutil
 import pytest
 
-from pages.widgets.guard import LocalOnly
+from pages.server import LocalOnly
 from tests.helpers import ROOT
 from tools.driving import serve
 

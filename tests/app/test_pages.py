@@ -8,8 +8,8 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from d2cnn_core.jobs import background
-from d2cnn_core.jobs.importing import store_demo
-from d2cnn_core.jobs.pictures import demo_sample
+from d2cnn_core.jobs.projects.demo import demo_sample, store_demo
+from d2cnn_core.jobs.runs.launching import job_of, start_run
 from tests.helpers import ROOT, new_run, trained, write
 
 
@@ -84,8 +84,8 @@ def test_gamma_of_one_gets_one_message(workspace, toy):
 
 def test_a_failure_appears_with_its_cause(workspace, toy):
     run = new_run(workspace, toy, t_max=1e300)
-    background.start_run(workspace, run)
-    assert background.job_of(workspace, run).done.wait(120)
+    start_run(workspace, run)
+    assert job_of(workspace, run).done.wait(120)
     assert "The loss stopped being finite" in said(open_page("train"))
 
 
@@ -116,8 +116,8 @@ def test_filters(workspace, toy):
 
 def test_the_first_screen_needs_no_torch():
     code = (
-        "import sys; from streamlit.testing.v1 import AppTest; from d2cnn_core.jobs import background; "
-        "background.warm_up = lambda workspace: None; app = AppTest.from_string('import app; "
+        "import sys; from streamlit.testing.v1 import AppTest; from d2cnn_core.jobs.runs import launching; "
+        "launching.warm_up = lambda workspace: None; app = AppTest.from_string('import app; "
         "app.main()').run(timeout=60); "
         "assert not app.exception and app.title and 'torch' not in sys.modules"
     )

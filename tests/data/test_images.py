@@ -6,28 +6,31 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from d2cnn_core.data import image_cache, limits
-from d2cnn_core.data.decoding import UnreadableImage, decode
-from d2cnn_core.data.sources import open_source
+from d2cnn_core.data import limits
+from d2cnn_core.data.images.decoding import UnreadableImage, decode
+from d2cnn_core.data.images.sources import open_source
+from d2cnn_core.workspace.cache import thumbnails
 from tests.helpers import SAMPLES, write
 
 IMAGES = SAMPLES / "images"
 
 
 def scan(workspace, root, *paths):
-    return [image for chunk in workspace.cache.scan(open_source(root), paths) for image in chunk]
+    return [image for chunk in workspace.cache.thumbnails.scan(open_source(root), paths) for image in chunk]
 
 
 def on_screen(workspace, name, mode="RGB"):
     scan(workspace, IMAGES, name)
-    return np.asarray(Image.open(io.BytesIO(workspace.cache.thumbnails(IMAGES, [name])[name])).convert(mode), float)
+    return np.asarray(
+        Image.open(io.BytesIO(workspace.cache.thumbnails.by_path(IMAGES, [name])[name])).convert(mode), float
+    )
 
 
 @pytest.mark.parametrize("name", ["upright.png", "exif-rotated.jpg", "cmyk.jpg", "palette.png", "png-named-as.JPG"])
 def test_the_same_picture_on_screen_and_for_the_model(workspace, name):
     reference = np.asarray(Image.open(IMAGES / "upright.png").convert("RGB"), float)
     assert np.abs(on_screen(workspace, name) - reference).mean() < 6
-    ours, upright = workspace.cache.pixels(
+    ours, upright = workspace.cache.thumbnails.pixels(
         [image.digest for image in scan(workspace, IMAGES, name, "upright.png")], 32
     ).astype(float)
     assert np.abs(ours - upright).mean() < 6
@@ -55,16 +58,17 @@ def test_a_subject_at_the_edge_survives(workspace):
     wide = Image.new("RGB", (3000, 500))
     wide.paste("white", (2800, 0, 3000, 500))
     wide.save(path := write("pictures/wide.jpg", ""))
-    assert workspace.cache.pixels([scan(workspace, path.parent, "wide.jpg")[0].digest], 32)[0, :, -1].min() > 200
+    assert (
+        workspace.cache.thumbnails.pixels([scan(workspace, path.parent, "wide.jpg")[0].digest], 32)[0, :, -1].min()
+        > 200
+    )
 
 
 def test_only_changed_files_are_decoded_again(workspace, toy, monkeypatch):
     before = scan(workspace, toy.images, "000.png", "001.png")
     shutil.copy(IMAGES / "upright.png", toy.images / "001.png")
     decoded = []
-    monkeypatch.setattr(
-        image_cache, "decode", lambda data, name, side: decoded.append(name) or decode(data, name, side)
-    )
+    monkeypatch.setattr(thumbnails, "decode", lambda data, name, side: decoded.append(name) or decode(data, name, side))
     after = scan(workspace, toy.images, "000.png", "001.png")
     assert decoded == ["001.png"]
     assert after[0] == before[0] and after[1].digest != before[1].digest

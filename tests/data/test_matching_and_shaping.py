@@ -2,9 +2,9 @@ import zipfile
 
 import pytest
 
-from d2cnn_core.data.matching import Matcher
-from d2cnn_core.data.report import make_report
-from d2cnn_core.data.sources import open_source
+from d2cnn_core.data.images.matching import Matcher
+from d2cnn_core.data.images.sources import open_source
+from d2cnn_core.data.importing.report import make_report
 from d2cnn_core.errors import InputError
 from tests.helpers import files, read, read_text, sets, votes, write
 
@@ -57,10 +57,10 @@ def test_nothing_outside_the_root_is_listed():
 
 
 def test_shaping():
-    assembled = read_text(VOTES, rename={"Pony": "horse"}, ignore=["blurry"], min_share=0.5)
-    assert votes(assembled)["a.jpg"] == {"horse": 2, "mule": 1}
-    assert sets(assembled)["a.jpg"] == {"horse"}
-    assert assembled.dataset.images["state"].tolist() == ["ok", "excluded", "ok"]
+    imported = read_text(VOTES, rename={"Pony": "horse"}, ignore=["blurry"], min_share=0.5)
+    assert votes(imported)["a.jpg"] == {"horse": 2, "mule": 1}
+    assert sets(imported)["a.jpg"] == {"horse"}
+    assert imported.dataset.images["state"].tolist() == ["ok", "excluded", "ok"]
 
 
 def test_an_image_whose_annotator_is_left_out_has_every_candidate():
@@ -78,9 +78,9 @@ def test_unlabelled_images_can_be_included():
 
 
 def test_files_merge_and_an_annotator_counts_once():
-    assembled = read(write("1.csv", VOTES), write("2.csv", "image,worker,label\nc.jpg,w3,horse\nc.jpg,w4,horse\n"))
-    assert votes(assembled)["c.jpg"] == {"horse": 2}
-    assert "1 repeat vote" in assembled.notes[0]
+    imported = read(write("1.csv", VOTES), write("2.csv", "image,worker,label\nc.jpg,w3,horse\nc.jpg,w4,horse\n"))
+    assert votes(imported)["c.jpg"] == {"horse": 2}
+    assert "1 repeat vote" in imported.notes[0]
 
 
 def test_the_report():

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from d2cnn_core.data.text import join_names, spelling_key
+from d2cnn_core.data.names import join_names, spelling_key
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.export import table_bytes
+from d2cnn_core.jobs.export.tables import table_bytes
 from tests.helpers import SAMPLES, STABLE, files, read, read_text, sets, votes, write
 
 TABLES = SAMPLES / "tables"
@@ -24,9 +24,9 @@ TABLES = SAMPLES / "tables"
     ],
 )
 def test_samples_that_mean_the_same(name):
-    assembled = read(TABLES / name, images=files(*STABLE))
-    assert sets(assembled) == STABLE
-    assert len(assembled.dataset.annotators) == (3 if name.startswith(("votes", "label")) else 0)
+    imported = read(TABLES / name, images=files(*STABLE))
+    assert sets(imported) == STABLE
+    assert len(imported.dataset.annotators) == (3 if name.startswith(("votes", "label")) else 0)
 
 
 @pytest.mark.parametrize(
@@ -143,8 +143,8 @@ def test_counts_are_kept():
 
 def test_na_is_no_vote_unless_kept():
     text = "image,rater1,rater2\na.jpg,EU,NA\n"
-    assert votes(assembled := read_text(text)) == {"a.jpg": {"EU": 1}}
-    assert "no vote" in assembled.notes[0]
+    assert votes(imported := read_text(text)) == {"a.jpg": {"EU": 1}}
+    assert "no vote" in imported.notes[0]
     assert votes(read_text(text, keep_na=True)) == {"a.jpg": {"EU": 1, "NA": 1}}
 
 
@@ -167,9 +167,9 @@ def test_captions_match_whole_words_and_aliases():
 
 def test_columns_can_be_named():
     text = "shot,person,saw\nx1,p1,horse\nx1,p2,mule\n"
-    assembled = read_text(text, image_column="shot", label_columns=["saw"], annotator_column="person")
-    assert votes(assembled) == {"x1": {"horse": 1, "mule": 1}}
-    assert assembled.dataset.annotators == ["p1", "p2"]
+    imported = read_text(text, image_column="shot", label_columns=["saw"], annotator_column="person")
+    assert votes(imported) == {"x1": {"horse": 1, "mule": 1}}
+    assert imported.dataset.annotators == ["p1", "p2"]
 
 
 @pytest.mark.parametrize(
@@ -229,11 +229,11 @@ def test_votes_read_back_from_every_layout_and_from_the_export(layout, drawn, se
     classes, cast = drawn
     csv.writer(text := io.StringIO(), delimiter=separator).writerows(rows_in(layout, classes, cast))
     overrides = {"counts": {"layout": "counts"}, "candidates": {"separator": "|"}, "json lists": {}}
-    assembled = read_text(text.getvalue(), **overrides.get(layout, {"separator": "none"}))
-    assert sets(assembled) == {image: set(ballot.values()) for image, ballot in cast.items()}
+    imported = read_text(text.getvalue(), **overrides.get(layout, {"separator": "none"}))
+    assert sets(imported) == {image: set(ballot.values()) for image, ballot in cast.items()}
     if layout in ("long", "wide"):
-        assert votes(assembled) == {
+        assert votes(imported) == {
             image: {k: list(ballot.values()).count(k) for k in ballot.values()} for image, ballot in cast.items()
         }
-    again = read_text(table_bytes(assembled.dataset.listing()))
-    assert (sets(again), votes(again)) == (sets(assembled), votes(assembled))
+    again = read_text(table_bytes(imported.dataset.listing()))
+    assert (sets(again), votes(again)) == (sets(imported), votes(imported))

@@ -48,9 +48,9 @@ def test_one_label_studio_file_per_annotator():
             ),
         )
 
-    assembled = read(export("one/e.json", "aaaaaaaa", "horse"), export("two/e.json", "bbbbbbbb", "mule"))
-    assert votes(assembled) == {"a.jpg": {"horse": 1, "mule": 1}}
-    assert assembled.dataset.annotators == ["one/e.json #1", "two/e.json #1"]
+    imported = read(export("one/e.json", "aaaaaaaa", "horse"), export("two/e.json", "bbbbbbbb", "mule"))
+    assert votes(imported) == {"a.jpg": {"horse": 1, "mule": 1}}
+    assert imported.dataset.annotators == ["one/e.json #1", "two/e.json #1"]
 
 
 def test_several_questions_ask_which():
@@ -65,8 +65,8 @@ def test_several_questions_ask_which():
 
 
 def test_zooniverse():
-    assembled = read(TOOLS / "zooniverse.csv")
-    found, images = votes(assembled), assembled.dataset.images.set_index("image")
+    imported = read(TOOLS / "zooniverse.csv")
+    found, images = votes(imported), imported.dataset.images.set_index("image")
     assert found["a1.jpg"] == found["a2.jpg"] == {"ZEBRA": 1, "IMPALA": 1}
     assert found["b.jpg"] == {"Nothing Here": 2}
     assert images["state"].to_dict() == {"a1.jpg": "ok", "a2.jpg": "ok", "b.jpg": "ok", "c.jpg": "excluded"}
@@ -92,9 +92,9 @@ def test_each_cvat_file_is_an_annotator():
         archive.writestr(
             "annotations.xml", '<annotations><image name="b.jpg"><tag label="horse"/></image></annotations>'
         )
-    assembled = read(TOOLS / "cvat.xml", second)
-    assert votes(assembled)["b.jpg"] == {"horse": 1, "mule": 1}
-    assert assembled.dataset.annotators == ["cvat.xml", "second.zip"]
+    imported = read(TOOLS / "cvat.xml", second)
+    assert votes(imported)["b.jpg"] == {"horse": 1, "mule": 1}
+    assert imported.dataset.annotators == ["cvat.xml", "second.zip"]
 
 
 def test_class_folders_join_identical_files():
@@ -115,10 +115,10 @@ def test_mat_files(form):
     io.savemat(
         path := write("set.mat", ""), {"data": np.eye(3, 5), "partial_target": form(partial), "target": form(target)}
     )
-    assembled = read(path)
-    assert sets(assembled) == {"1": {"1", "2"}, "2": {"2"}, "3": {"1"}}
-    assert assembled.dataset.features.shape == (3, 5)
-    assert assembled.readings["set.mat"].truth == ["1", "2", "1"]
+    imported = read(path)
+    assert sets(imported) == {"1": {"1", "2"}, "2": {"2"}, "3": {"1"}}
+    assert imported.dataset.features.shape == (3, 5)
+    assert imported.readings["set.mat"].truth == ["1", "2", "1"]
 
 
 @pytest.mark.parametrize(("data", "features"), [([[4, 0], [9, 1]], [[2, 0], [3, 1]]), ([[4, 0], [9, -1]],) * 2])

@@ -8,8 +8,8 @@ import pytest
 from scipy.io import savemat
 
 from benchmarks.simulation import Case, simulate
-from d2cnn_core.data.benchmark_images import svhn
 from d2cnn_core.jobs.benchmark import folds
+from d2cnn_core.jobs.benchmark.images import svhn
 from tests.helpers import QUICK, read_csv, write
 
 DIGITS = np.arange(100) % 10

@@ -10,8 +10,8 @@ import pytest
 
 from d2cnn_core import InputError
 from d2cnn_core.errors import explain
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.train import train
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.workspace import Workspace, database
 from tests.helpers import new_run, pause_after, trained, write
 from tools.kill_at_random import kill_at_random
@@ -85,7 +85,7 @@ def test_a_moved_folder_that_was_imported_again_keeps_all_decisions(d2cnn, works
     second = trained(workspace, toy).run
     workspace.decisions.add(second.dataset_id, {"001.png": "mule"})
     d2cnn("relocate", first.name, "--images", toy.images)
-    assert [Results(workspace, run).decided.sum() for run in workspace.runs.all()] == [2, 2]
+    assert [RunLabels(workspace, run).decided.sum() for run in workspace.runs.all()] == [2, 2]
 
 
 def test_two_cannot_drive_one_run(d2cnn, workspace, toy):

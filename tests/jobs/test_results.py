@@ -7,11 +7,12 @@ import pytest
 from benchmarks.simulation import Case, simulate, train_on_features
 from d2cnn_core.analysis.estimates import estimates
 from d2cnn_core.analysis.health import run_warnings
-from d2cnn_core.jobs.comparison import differing_settings, disagreements
-from d2cnn_core.jobs.export import confident_rows
-from d2cnn_core.jobs.likeness import Likeness
-from d2cnn_core.jobs.results import Results
-from d2cnn_core.jobs.review import audit, doubtful_first
+from d2cnn_core.jobs.export.tables import confident_rows
+from d2cnn_core.jobs.results.audit import audit
+from d2cnn_core.jobs.results.comparison import differing_settings, disagreements
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.review import doubtful_first
+from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import make_recipe
 from d2cnn_core.records import EXCLUDED, EpochRecord
@@ -56,7 +57,7 @@ def test_an_audit_scores_the_run_and_survives_corrections(workspace, toy):
     }
     workspace.decisions.add(results.run.dataset_id, answers, "audit")
     workspace.decisions.add(results.run.dataset_id, dict(list(answers.items())[:1]))
-    checked, interval, waiting = audit(Results(workspace, results.run))
+    checked, interval, waiting = audit(RunLabels(workspace, results.run))
     assert (checked, interval.estimate, len(waiting)) == (10, 0.8, 80)
     assert audit(trained(workspace, toy)).checked == 9  # That run trained on the corrected one.
 
@@ -88,11 +89,11 @@ def test_near_duplicates_with_other_labels_are_flagged(workspace, toy):
     shutil.copy(toy.images / "000.png", toy.images / "003.png")
     run = trained(workspace, toy).run
     workspace.decisions.add(run.dataset_id, {"003.png": "mule"})
-    likeness = Likeness(Results(workspace, run))
-    assert np.flatnonzero(likeness.conflicting_duplicates()).tolist() == [0, 3]
-    rows, duplicate = likeness.neighbours(0)
+    similar = SimilarImages(RunLabels(workspace, run))
+    assert np.flatnonzero(similar.conflicting_duplicates()).tolist() == [0, 3]
+    rows, duplicate = similar.neighbours(0)
     assert rows[duplicate].tolist() == [3] and (rows % 3 == 0).all()
-    assert likeness.positions().shape == (90, 2)
+    assert similar.positions().shape == (90, 2)
 
 
 def test_comparing_runs(workspace, toy):

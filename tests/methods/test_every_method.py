@@ -9,22 +9,18 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.simulation import Case, simulate, train_on_features
 from d2cnn_core import InputError
+from d2cnn_core.catalogue import METHODS
 from d2cnn_core.data.synthetic import Ambiguity, make_candidates
 from d2cnn_core.data.votes import plain_votes
-from d2cnn_core.jobs.train import train
-from d2cnn_core.methods import METHODS
+from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.methods.classical import CLASSICAL
 from d2cnn_core.methods.classical.base import project
-from d2cnn_core.settings import METHOD_TITLES, Settings
+from d2cnn_core.settings import Settings
 from tests.helpers import new_run, pause_after, trained
 
 DATASET, TRUTH = simulate(Case(images=400, classes=6, signal=5), seed=0)
 CANDIDATES = make_candidates(TRUTH, 6, Ambiguity(wrong=2), seed=0)  # A random candidate is right a third of the time.
 FEATURES = normalize(DATASET.features)
-
-
-def test_every_deep_method_has_a_title():
-    assert list(METHODS) == list(METHOD_TITLES)
 
 
 @pytest.mark.parametrize("method", METHODS)

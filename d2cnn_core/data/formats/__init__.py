@@ -20,11 +20,11 @@ from d2cnn_core.data.formats import (
     wide_votes,
     zooniverse,
 )
-from d2cnn_core.data.formats.containers import load_table
 from d2cnn_core.data.formats.recognition import recognise
-from d2cnn_core.data.formats.table import Table
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.data.sources import open_source
+from d2cnn_core.data.images.sources import open_source
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.containers import load_table
+from d2cnn_core.data.tables.table import Table
 from d2cnn_core.data.votes import Reading
 from d2cnn_core.errors import InputError
 

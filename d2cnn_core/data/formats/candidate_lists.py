@@ -1,8 +1,9 @@
 """An image column and a list of candidates, in one cell or spread over several."""
 
-from d2cnn_core.data.formats.cells import NO_VOTE, parse_lists
-from d2cnn_core.data.formats.table import LABEL_NAMES, LIST_NAMES, Table, is_candidate_column
-from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.data.formats.headings import LABEL_NAMES, LIST_NAMES, is_candidate_column
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.cells import NO_VOTE, parse_lists
+from d2cnn_core.data.tables.table import Table
 from d2cnn_core.data.votes import Ballot, Reading
 from d2cnn_core.errors import InputError
 

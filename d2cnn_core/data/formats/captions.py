@@ -4,12 +4,14 @@ import os
 import re
 from pathlib import Path
 
-from d2cnn_core.data.formats.containers import decode_text
-from d2cnn_core.data.formats.table import CAPTION_NAMES, Table
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.data.text import counted, spelling_key, split_names
+from d2cnn_core.data.formats.headings import CAPTION_NAMES
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.names import spelling_key, split_names
+from d2cnn_core.data.tables.containers import decode_text
+from d2cnn_core.data.tables.table import Table
 from d2cnn_core.data.votes import Ballot, Reading
 from d2cnn_core.errors import InputError
+from d2cnn_core.wording import counted
 
 # Chinese, Japanese and Thai put no space between words, so their letters never extend one.
 _LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"

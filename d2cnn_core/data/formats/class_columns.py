@@ -1,8 +1,8 @@
 """One column per class, holding a tick or a number of votes."""
 
-from d2cnn_core.data.formats.cells import parse_count
-from d2cnn_core.data.formats.table import Table
-from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.cells import parse_count
+from d2cnn_core.data.tables.table import Table
 from d2cnn_core.data.votes import Ballot, Reading
 
 

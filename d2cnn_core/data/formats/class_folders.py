@@ -4,10 +4,10 @@ import hashlib
 import posixpath
 from collections import Counter
 
-from d2cnn_core.data.sources import ImageSource, has_image_suffix
-from d2cnn_core.data.text import counted
+from d2cnn_core.data.images.sources import ImageSource, has_image_suffix
 from d2cnn_core.data.votes import Ballot, Reading
 from d2cnn_core.errors import InputError
+from d2cnn_core.wording import counted
 
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 

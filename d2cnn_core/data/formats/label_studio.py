@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from d2cnn_core.data.formats.cells import json_names, json_objects, parse_json
 from d2cnn_core.data.formats.questions import choose_question
-from d2cnn_core.data.formats.table import Table, column_key, looks_like_image
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.data.text import counted
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.cells import json_names, json_objects, parse_json
+from d2cnn_core.data.tables.table import Table, column_key, looks_like_image
 from d2cnn_core.data.votes import Ballot, Reading
+from d2cnn_core.wording import counted
 
 _BOOKKEEPING = {
     "id",

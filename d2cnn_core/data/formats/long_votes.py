@@ -1,8 +1,9 @@
 """One vote per row: image, label, and perhaps an annotator or a count."""
 
-from d2cnn_core.data.formats.cells import NO_VOTE, NO_VOTE_NOTE, parse_count, parse_lists
-from d2cnn_core.data.formats.table import ANNOTATOR_NAMES, COUNT_NAMES, LABEL_NAMES, LIST_NAMES, Table
-from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.data.formats.headings import ANNOTATOR_NAMES, COUNT_NAMES, LABEL_NAMES, LIST_NAMES
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.cells import NO_VOTE, NO_VOTE_NOTE, parse_count, parse_lists
+from d2cnn_core.data.tables.table import Table
 from d2cnn_core.data.votes import Ballot, Reading
 from d2cnn_core.errors import InputError
 

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from d2cnn_core.data.formats.cells import json_names, json_objects, parse_json
 from d2cnn_core.data.formats.questions import choose_question
-from d2cnn_core.data.formats.table import Table, column_key
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.data.text import counted
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.cells import json_names, json_objects, parse_json
+from d2cnn_core.data.tables.table import Table, column_key
 from d2cnn_core.data.votes import Ballot, Reading
+from d2cnn_core.wording import counted
 
 _PREFIX = re.compile(r"^(input|answer)[._ ]", re.IGNORECASE)  # R and SQL tools tidy the headings.
 _FREE_TEXT = ("comment", "feedback", "submit")

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.data.text import examples
+from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.errors import InputError
+from d2cnn_core.wording import examples
 
 
 def choose_question(asked: Collection[str], options: ImportOptions, file: str) -> str:

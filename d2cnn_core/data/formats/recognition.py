@@ -1,11 +1,12 @@
 """Telling a table's layout from its columns. Where two readings are plausible, the user is asked."""
 
-from d2cnn_core.data.formats import table as names
-from d2cnn_core.data.formats.cells import NO_VOTE, parse_count
-from d2cnn_core.data.formats.table import Table, is_annotator_column, is_candidate_column
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.data.text import examples
+from d2cnn_core.data.formats import headings as names
+from d2cnn_core.data.formats.headings import is_annotator_column, is_candidate_column
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.cells import NO_VOTE, parse_count
+from d2cnn_core.data.tables.table import Table
 from d2cnn_core.errors import InputError
+from d2cnn_core.wording import examples
 
 
 def recognise(table: Table, options: ImportOptions) -> str:

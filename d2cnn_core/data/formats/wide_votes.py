@@ -2,9 +2,10 @@
 
 import re
 
-from d2cnn_core.data.formats.cells import NO_VOTE, NO_VOTE_NOTE, parse_lists
-from d2cnn_core.data.formats.table import Table, is_annotator_column
-from d2cnn_core.data.options import ImportOptions
+from d2cnn_core.data.formats.headings import is_annotator_column
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.cells import NO_VOTE, NO_VOTE_NOTE, parse_lists
+from d2cnn_core.data.tables.table import Table
 from d2cnn_core.data.votes import Ballot, Reading
 
 

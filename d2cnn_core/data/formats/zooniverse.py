@@ -4,13 +4,13 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-from d2cnn_core.data.formats.cells import json_names, json_objects, parse_json
 from d2cnn_core.data.formats.questions import choose_question
-from d2cnn_core.data.formats.table import Table, column_key, looks_like_image
-from d2cnn_core.data.options import ImportOptions
-from d2cnn_core.data.text import counted, examples
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.cells import json_names, json_objects, parse_json
+from d2cnn_core.data.tables.table import Table, column_key, looks_like_image
 from d2cnn_core.data.votes import Ballot, Reading
 from d2cnn_core.errors import InputError
+from d2cnn_core.wording import counted, examples
 
 _NOTHING = re.compile(r"nothing\b.*|no animals?\b.*|blank|empty", re.IGNORECASE)
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.stats import ttest_rel
 
+from d2cnn_core.catalogue import METHODS
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.benchmark.folds import BENCHMARK_METHODS, Split, cross_validate
-from d2cnn_core.jobs.benchmark.material import Material
-from d2cnn_core.records import Report, silent
+from d2cnn_core.jobs.benchmark.sets import BenchmarkSet
+from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.training.device import describe, pick_device
 from d2cnn_core.workspace import Workspace
 
@@ -21,7 +22,7 @@ def expand_methods(names: Sequence[str]) -> list[str]:
     listed = [part.strip().lower() for name in names for part in name.split(",")]
     if unknown := [name for name in listed if name not in (*BENCHMARK_METHODS, "all")]:
         raise InputError(f'There is no method "{unknown[0]}". Choose from: all, {", ".join(BENCHMARK_METHODS)}.')
-    every = [name for name in BENCHMARK_METHODS if name != "d2cnn-votes"]
+    every = [name for name in BENCHMARK_METHODS if not (name in METHODS and METHODS[name].weighs_evidence)]
     return list(dict.fromkeys(method for name in listed for method in (every if name == "all" else [name])))
 
 
@@ -33,16 +34,19 @@ def paired_p_value(result: dict[str, Any], reference: dict[str, Any]) -> float |
     return None if np.isnan(p_value) else float(p_value)
 
 
-def environment(material: Material) -> dict[str, str]:
+def environment(benchmark_set: BenchmarkSet) -> dict[str, str]:
     packages = {name: version(name) for name in ("d2cnn-studio", "torch", "numpy", "scipy", "scikit-learn")}
-    return packages | {"python": platform.python_version(), "device": describe(pick_device(material.settings.device))}
+    return packages | {
+        "python": platform.python_version(),
+        "device": describe(pick_device(benchmark_set.settings.device)),
+    }
 
 
 def compare(
-    workspace: Workspace, material: Material, methods: Sequence[str], split: Split, report: Report = silent
+    workspace: Workspace, benchmark_set: BenchmarkSet, methods: Sequence[str], split: Split, report: OnProgress = silent
 ) -> list[dict[str, Any]]:
-    results = {method: cross_validate(workspace, material, method, split, report) for method in methods}
+    results = {method: cross_validate(workspace, benchmark_set, method, split, report) for method in methods}
     for result in results.values():
         result["p_value"] = paired_p_value(result, results["d2cnn"]) if "d2cnn" in results else None
-        result["versions"] = environment(material)
+        result["versions"] = environment(benchmark_set)
     return list(results.values())

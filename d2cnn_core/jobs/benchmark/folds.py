@@ -12,15 +12,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from d2cnn_core.analysis.scoring import accuracy
+from d2cnn_core.catalogue import METHODS
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import atomic_write
-from d2cnn_core.jobs.benchmark.material import Material
-from d2cnn_core.methods import METHODS
+from d2cnn_core.jobs.benchmark.sets import BenchmarkSet
 from d2cnn_core.methods.classical import CLASSICAL
 from d2cnn_core.methods.problem import make_problem, random_places
 from d2cnn_core.models.projection import fit_projection, sample_step
 from d2cnn_core.presets import Recipe
-from d2cnn_core.records import Progress, Report, silent
+from d2cnn_core.progress import OnProgress, Progress, silent
 from d2cnn_core.training.inference import class_probabilities
 from d2cnn_core.training.loop import Trainer
 from d2cnn_core.workspace import Workspace
@@ -42,22 +42,27 @@ class Split:
         """One fold alone means the first of five."""
         return self.folds if self.folds > 1 else 5
 
-    def test_sets(self, material: Material) -> list[np.ndarray]:
+    def test_sets(self, benchmark_set: BenchmarkSet) -> list[np.ndarray]:
         parts = self.parts
-        place = random_places(material.dataset, material.rows, material.settings.seed)
+        place = random_places(benchmark_set.dataset, benchmark_set.rows, benchmark_set.settings.seed)
         if place.max() + 1 < max(parts, 4):
             raise InputError(f"There are too few images with a true label for {parts} folds.")
         return [place % parts == fold for fold in range(self.folds)]
 
 
 def cross_validate(
-    workspace: Workspace, material: Material, method: str, split: Split, report: Report = silent, **changes: Any
+    workspace: Workspace,
+    benchmark_set: BenchmarkSet,
+    method: str,
+    split: Split,
+    report: OnProgress = silent,
+    **changes: Any,
 ) -> dict[str, Any]:
-    """`changes` override the material's settings. Accuracies are those of the last epoch."""
+    """`changes` override the set's settings. Accuracies are those of the last epoch."""
     if method not in BENCHMARK_METHODS:
         raise InputError(f'There is no method "{method}". Choose from: {", ".join(BENCHMARK_METHODS)}.')
     folds = []
-    for number, test in enumerate(split.test_sets(material), 1):
+    for number, test in enumerate(split.test_sets(benchmark_set), 1):
 
         def staged(progress: Progress, number: int = number) -> None:
             report(progress._replace(stage=f"{method}, fold {number}: {progress.stage.lower()}"))
@@ -65,27 +70,29 @@ def cross_validate(
         if method in CLASSICAL:
             recipe, settings = None, CLASSICAL[method]().get_params()
         else:
-            recipe = material.recipe(int((~test).sum()), method="dcnn" if method == SUPERVISED else method, **changes)
+            recipe = benchmark_set.recipe(
+                int((~test).sum()), method="dcnn" if method == SUPERVISED else method, **changes
+            )
             settings = asdict(recipe)
         key = json.dumps(
             [
-                material.fingerprint,
+                benchmark_set.fingerprint,
                 method,
                 settings,
                 split.parts,
                 number,
-                material.settings.seed,
+                benchmark_set.settings.seed,
                 version("d2cnn-studio"),
             ]
         )
         path = workspace.folder / "benchmarks" / f"{hashlib.blake2b(key.encode(), digest_size=12).hexdigest()}.json"
         if not path.exists():
             staged(Progress("Fitting", 0, 0))
-            outcome = _run_fold(material, method, recipe, test, staged)
+            outcome = _run_fold(benchmark_set, method, recipe, test, staged)
             with atomic_write(path) as file:
                 file.write(json.dumps(outcome).encode())
         folds.append(json.loads(path.read_bytes()))
-    result: dict[str, Any] = {"dataset": material.name, "images": len(material.rows), "method": method}
+    result: dict[str, Any] = {"dataset": benchmark_set.name, "images": len(benchmark_set.rows), "method": method}
     for name in ("test_accuracy", "train_accuracy"):
         values = [fold[name] for fold in folds]
         result |= {
@@ -96,37 +103,39 @@ def cross_validate(
 
 
 def _run_fold(
-    material: Material, method: str, recipe: Recipe | None, test: np.ndarray, report: Report
+    benchmark_set: BenchmarkSet, method: str, recipe: Recipe | None, test: np.ndarray, report: OnProgress
 ) -> dict[str, float]:
-    features = material.features if recipe is None else material.inputs
+    features = benchmark_set.features if recipe is None else benchmark_set.inputs
     started = time.perf_counter()
     if recipe is None:
         pipeline = make_pipeline(StandardScaler(), Normalizer(), CLASSICAL[method]())
-        pipeline.fit(features[~test], material.dataset.candidates[material.rows[~test]])
+        pipeline.fit(features[~test], benchmark_set.dataset.candidates[benchmark_set.rows[~test]])
         resolved, predicted = pipeline[-1].labels_, pipeline.predict(features[test])
     else:
-        resolved, predicted = _train_network(material, method, recipe, test, report)
+        resolved, predicted = _train_network(benchmark_set, method, recipe, test, report)
     return {
-        "test_accuracy": accuracy(predicted, material.truth[test]),
-        "train_accuracy": accuracy(resolved, material.truth[~test]),
+        "test_accuracy": accuracy(predicted, benchmark_set.truth[test]),
+        "train_accuracy": accuracy(resolved, benchmark_set.truth[~test]),
         "seconds": time.perf_counter() - started,
     }
 
 
 def _train_network(
-    material: Material, method: str, recipe: Recipe, test: np.ndarray, report: Report
+    benchmark_set: BenchmarkSet, method: str, recipe: Recipe, test: np.ndarray, report: OnProgress
 ) -> tuple[np.ndarray, np.ndarray]:
-    training, testing = material.inputs[~test], material.inputs[test]
+    training, testing = benchmark_set.inputs[~test], benchmark_set.inputs[test]
     if not recipe.on_pixels:
         projection = fit_projection(training[:: sample_step(len(training))])
         training, testing = projection(training), projection(testing)
     # The test fold is the held-out set here, so only the extension to votes needs heads that leave images out.
-    recipe = recipe if recipe.method == "d2cnn-votes" else replace(recipe, folds=0)
-    truth = material.truth[~test]
+    recipe = recipe if METHODS[recipe.method].weighs_evidence else replace(recipe, folds=0)
+    truth = benchmark_set.truth[~test]
     ceiling = (
-        np.where(truth < len(material.dataset.classes), truth, -1).astype(np.int64) if method == SUPERVISED else None
+        np.where(truth < len(benchmark_set.dataset.classes), truth, -1).astype(np.int64)
+        if method == SUPERVISED
+        else None
     )
-    trainer = Trainer(training, make_problem(material.dataset, material.rows[~test], recipe, ceiling), recipe)
+    trainer = Trainer(training, make_problem(benchmark_set.dataset, benchmark_set.rows[~test], recipe, ceiling), recipe)
     for event in trainer.run():
         if isinstance(event, Progress):
             report(event)

@@ -10,8 +10,8 @@ import plotly.express as px
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.benchmark.comparing import paired_p_value
 from d2cnn_core.jobs.benchmark.folds import Split, cross_validate
-from d2cnn_core.jobs.benchmark.material import Source, load_material, usual_ambiguity
-from d2cnn_core.records import Report, silent
+from d2cnn_core.jobs.benchmark.sets import Source, load_set, usual_ambiguity
+from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 
@@ -31,7 +31,7 @@ def run_study(
     split: Split,
     methods: Sequence[str],
     shares: Sequence[float],
-    report: Report = silent,
+    report: OnProgress = silent,
 ) -> pd.DataFrame:
     """One row per variant and method, with a paired test against the first of its group."""
     if study not in STUDIES:
@@ -40,18 +40,21 @@ def run_study(
     if study == "share":
         usual = source.ambiguity or usual_ambiguity(source.dataset)
         for share in shares:
-            material = load_material(
+            benchmark_set = load_set(
                 workspace, replace(source, ambiguity=replace(usual, share=share)), settings, report
             )
             rows += _group(
-                [(f"p = {share:g}", cross_validate(workspace, material, method, split, report)) for method in methods]
+                [
+                    (f"p = {share:g}", cross_validate(workspace, benchmark_set, method, split, report))
+                    for method in methods
+                ]
             )
     else:
-        material = load_material(workspace, source, settings, report)
+        benchmark_set = load_set(workspace, source, settings, report)
         variants = _VARIANTS[study].items()
         rows = _group(
             [
-                (name, cross_validate(workspace, material, "d2cnn", split, report, **changes))
+                (name, cross_validate(workspace, benchmark_set, "d2cnn", split, report, **changes))
                 for name, changes in variants
             ]
         )

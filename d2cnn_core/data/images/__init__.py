@@ -1,0 +1,1 @@
+"""Finding, matching and decoding image files."""

@@ -1,0 +1,81 @@
+"""Tidying the table of votes: spellings, renamed and ignored classes, annotators left out, repeats."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+import pandas as pd
+
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.names import spelling_key, tidy
+from d2cnn_core.errors import InputError
+from d2cnn_core.wording import counted, examples
+
+_DECIMAL = re.compile(r"-?\d{1,15}\.\d+(e[+-]\d\d)?")
+
+
+def usual_spellings(names: pd.Series) -> dict[str, str]:
+    """Map each name to its most frequent spelling. 1.0 is 1, unless other names have real decimals."""
+    frequency = names.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    decimals = {name: float(key) for name in frequency.index if _DECIMAL.fullmatch(key := spelling_key(name))}
+    whole = all(number.is_integer() for number in decimals.values())
+    usual: dict[str, str] = {}
+    written = {name: f"{decimals[name]:.0f}" if whole and name in decimals else tidy(name) for name in frequency.index}
+    return {name: usual.setdefault(spelling_key(spelling), spelling) for name, spelling in written.items()}
+
+
+def tidy_votes(votes: pd.DataFrame, options: ImportOptions, notes: list[str]) -> pd.DataFrame:
+    """Apply the options. A vote that is taken away leaves an empty label, so its image is still listed."""
+    spellings = usual_spellings(votes["label"])
+    _note_merges(spellings, notes)
+    votes = votes.assign(
+        label=votes["label"].map(spellings), annotator=votes["annotator"].map(usual_spellings(votes["annotator"]))
+    )
+    left_out = _look_up(options.drop_annotators, votes["annotator"], "annotator").values()
+    votes.loc[votes["annotator"].isin(left_out), "label"] = ""
+    votes = _drop_repeats(votes, notes)
+    ignored = _look_up(options.ignore, votes["label"], "class", also=options.rename.values())
+    is_ignored = votes["label"].isin(ignored.values())
+    votes["label"] = _renamed(votes["label"], options)
+    is_ignored |= votes["label"].isin(ignored.values())
+    votes.loc[is_ignored, "label"] = ""
+    emptied = is_ignored & ~votes["image"].isin(votes.loc[votes["label"] != "", "image"].unique())
+    if emptied.any():
+        notes.append(f"Excluded, having only ignored classes: {examples(votes.loc[emptied, 'image'].unique())}.")
+    return votes.assign(set_aside=votes["set_aside"] | emptied)
+
+
+def _note_merges(spellings: dict[str, str], notes: list[str]) -> None:
+    merged = defaultdict(list)
+    for written, usual in spellings.items():
+        if written != usual:
+            merged[usual].append(f'"{written}"')
+    if merged:
+        pairs = [f'{" and ".join(written)} → "{usual}"' for usual, written in merged.items()]
+        notes.append(f"Merged spellings: {examples(pairs, 20)}.")
+
+
+def _look_up(wanted: Iterable[str], names: pd.Series, kind: str, also: Iterable[str] = ()) -> dict[str, str]:
+    known = {spelling_key(name): tidy(name) for name in [*also, *names.unique()] if name}
+    for name in wanted:
+        if spelling_key(name) not in known:
+            raise InputError(f'There is no {kind} "{name}". The labels have: {examples(known.values(), 20) or "none"}.')
+    return {name: known[spelling_key(name)] for name in wanted}
+
+
+def _renamed(labels: pd.Series, options: ImportOptions) -> pd.Series:
+    old = _look_up(options.rename, labels, "class")
+    staying = {spelling_key(name): name for name in labels.unique() if name not in old.values()}
+    new = {old[name]: staying.setdefault(spelling_key(to), tidy(to)) for name, to in options.rename.items()}
+    return labels.map(lambda label: new.get(label, label)) if new else labels
+
+
+def _drop_repeats(votes: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    signed = votes[(votes["annotator"] != "") & (votes["label"] != "") & ~votes["tally"]]
+    earlier = signed[signed["ballot"] != signed.groupby(["image", "annotator"])["ballot"].transform("max")]
+    if len(earlier):
+        notes.append(
+            f"Dropped {counted(earlier['ballot'].nunique(), 'repeat vote')}, keeping each annotator's last: "
+            f"{examples(earlier['image'].unique())}."
+        )
+    return votes.drop(earlier.index)

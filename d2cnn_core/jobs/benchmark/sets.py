@@ -1,0 +1,124 @@
+"""What a benchmark runs on: a built-in set, a .mat file, or a user's labels with a truth file."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.importing.truth import UNKNOWN
+from d2cnn_core.data.synthetic import Ambiguity, make_candidates
+from d2cnn_core.data.votes import plain_votes
+from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.benchmark.images import fashion_mnist, svhn
+from d2cnn_core.jobs.projects import importing
+from d2cnn_core.jobs.projects.synthetic import make_ambiguous
+from d2cnn_core.jobs.runs.inputs import InputMaker
+from d2cnn_core.jobs.runs.planning import ImageTraits, sample_traits, settle
+from d2cnn_core.models.gist import gist
+from d2cnn_core.presets import Recipe
+from d2cnn_core.progress import OnProgress, silent
+from d2cnn_core.settings import SCRATCH_BACKBONES, Settings
+from d2cnn_core.workspace import Workspace
+
+BUILT_IN = {"fm-v1": (fashion_mnist, 1), "fm-v3": (fashion_mnist, 3), "svhn-v1": (svhn, 1), "svhn-v3": (svhn, 3)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    dataset: str
+    data: Path | None = None
+    """A folder with a built-in set's original files."""
+    images: Path | None = None
+    truth: Path | None = None
+    limit: int | None = None
+    ambiguity: Ambiguity | None = None
+    """Replaces the dataset's own candidates by synthetic ones."""
+
+
+@dataclass(frozen=True)
+class BenchmarkSet:
+    name: str
+    dataset: Dataset
+    rows: np.ndarray
+    """The dataset's rows that are used. `inputs` and `truth` have one entry for each."""
+    inputs: np.ndarray
+    truth: np.ndarray
+    settings: Settings
+    traits: ImageTraits | None
+
+    def recipe(self, images: int, **changes: Any) -> Recipe:
+        return settle(replace(self.settings, **changes), self.traits, images, self.dataset.has_votes)[0]
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """What the shallow baselines get."""
+        return gist(self.inputs) if self.inputs.ndim == 4 else self.inputs.astype(np.float32)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.blake2b(self.dataset.votes.to_numpy(float).tobytes(), digest_size=12)
+        for array in (self.rows, self.inputs, self.truth):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+
+def usual_ambiguity(dataset: str, **changes: Any) -> Ambiguity:
+    """A built-in set's own recipe for wrong labels, or else one wrong label each, with these changes."""
+    return replace(Ambiguity(wrong=BUILT_IN[dataset.lower()][1] if dataset.lower() in BUILT_IN else 1), **changes)
+
+
+def load_set(workspace: Workspace, source: Source, settings: Settings, report: OnProgress = silent) -> BenchmarkSet:
+    if source.limit is not None and source.limit < 10:
+        raise InputError("--limit must be at least 10.")
+    if source.dataset.lower() in BUILT_IN:
+        return _built_in(workspace, source, settings)
+    if not Path(source.dataset).expanduser().exists():
+        raise InputError(f'"{source.dataset}" is neither a file nor one of: {", ".join(BUILT_IN)}.')
+    imported = importing.read([Path(source.dataset)], source.images, ImportOptions(), source.truth)
+    importing.require_trainable(imported)
+    if source.ambiguity:
+        imported = make_ambiguous(workspace, imported, source.ambiguity, settings.seed)
+    if imported.truth is None:
+        raise InputError("A benchmark needs true labels to score against. Give them with --truth.")
+    dataset = imported.dataset
+    rows = _subset(dataset.usable_rows[imported.truth[dataset.usable_rows] != UNKNOWN], source.limit)
+    if imported.source is None:
+        assert dataset.features is not None
+        traits, inputs = None, dataset.features[rows]
+    else:
+        traits = sample_traits(workspace, dataset, imported.source)
+        maker = InputMaker(workspace.cache, settle(settings, traits, len(rows), dataset.has_votes)[0], report)
+        inputs, readable = maker.unprojected(imported.source, dataset.paths(rows))
+        rows = rows[readable]
+    return BenchmarkSet(Path(source.dataset).name, dataset, rows, inputs, imported.truth[rows], settings, traits)
+
+
+def _subset(rows: np.ndarray, limit: int | None) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:limit])
+
+
+def _built_in(workspace: Workspace, source: Source, settings: Settings) -> BenchmarkSet:
+    name = source.dataset.lower()
+    load = BUILT_IN[name][0]
+    usual = "resnet20" if settings.preset == "paper" else "small-cnn"
+    backbone = usual if settings.backbone == "auto" else settings.backbone
+    if backbone not in SCRATCH_BACKBONES or settings.image_size:
+        raise InputError(f"{name} is trained from scratch at its own size. Choose the backbone small-cnn or resnet20.")
+    pixels, truth = load(source.data, workspace.cache.folder / "downloads")
+    chosen = _subset(np.arange(len(truth)), source.limit)
+    pixels, truth = pixels[chosen], truth[chosen]
+    candidates = make_candidates(truth, 10, source.ambiguity or usual_ambiguity(name), settings.seed, pixels)
+    images = pd.DataFrame({"image": chosen.astype(str), "state": "ok", "task": ""})
+    dataset = Dataset(images, plain_votes(*np.nonzero(candidates)), [str(number) for number in range(10)], [])
+    # A mirrored digit is no digit. The paper does not exempt SVHN from its flips, so its preset keeps them.
+    flip = settings.flip and (load is not svhn or settings.preset == "paper")
+    traits = ImageTraits(pixels.shape[1], pixels.shape[3] == 1)
+    return BenchmarkSet(
+        name, dataset, np.arange(len(truth)), pixels, truth, replace(settings, backbone=backbone, flip=flip), traits
+    )

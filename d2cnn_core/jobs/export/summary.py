@@ -1,0 +1,31 @@
+"""A run as one self-contained HTML page."""
+
+from dataclasses import asdict
+
+import jinja2
+import numpy as np
+
+from d2cnn_core.files import app_folder
+from d2cnn_core.jobs.results.findings import findings
+from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
+from d2cnn_core.jobs.results.pictures import thumbnail_addresses
+from d2cnn_core.jobs.results.review import doubtful_first
+
+
+def summary_html(results: RunLabels) -> str:
+    doubtful = doubtful_first(results)[:12]
+    sizes = np.bincount(results.label[results.label >= 0], minlength=len(results.classes))
+    pictures = thumbnail_addresses(results.workspace, results.version, doubtful)
+    template = jinja2.Template((app_folder() / "assets" / "summary.html").read_text(encoding="utf-8"), autoescape=True)
+    return template.render(
+        results=results,
+        findings=findings(results),
+        statuses=[(name, count, STATUS_MEANINGS[name]) for name, count in results.status_counts().items() if count],
+        classes=sorted(zip(results.classes, sizes.tolist(), strict=True), key=lambda pair: -pair[1]),
+        doubtful=[
+            (picture, results.dataset.names[row], results.classes[results.label[row]], results.confidence[row])
+            for row, picture in zip(doubtful, pictures, strict=True)
+        ],
+        annotators=results.annotators().head(25).dropna().to_numpy().tolist(),
+        recipe=asdict(results.run.recipe),
+    )

@@ -1,0 +1,1 @@
+"""Bringing labels and images into a project."""

@@ -1,0 +1,35 @@
+"""Where a project's images are, and following them when they move."""
+
+from pathlib import Path
+
+from d2cnn_core.data.images.sources import ImageSource, open_source
+from d2cnn_core.errors import InputError
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.datasets import Version
+
+
+def is_out_of_reach(version: Version) -> bool:
+    """An unplugged drive often leaves an empty folder behind."""
+    root = version.root
+    return root.suffix.lower() != ".mat" and (not root.exists() or (root.is_dir() and not any(root.iterdir())))
+
+
+def open_images(version: Version) -> ImageSource:
+    if is_out_of_reach(version):
+        raise InputError(
+            f"The images are no longer at {version.root}. Plug their drive in, or say where they are now: on the "
+            "Data page, or with d2cnn relocate RUN --images PATH."
+        )
+    return open_source(version.root)
+
+
+def relocate_images(workspace: Workspace, version: Version, images: Path) -> None:
+    source = open_source(images)
+    paths = version.dataset.paths(version.dataset.usable_rows)
+    found = len(set(paths) & set(source.files))
+    if 2 * found < len(paths):
+        raise InputError(
+            f"{source.root} holds only {found:,} of the {len(paths):,} images. "
+            f"Choose the folder in which {paths[0]} lies."
+        )
+    workspace.datasets.relocate(version.dataset_id, source.root)

@@ -1,0 +1,41 @@
+"""Runs side by side."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.runs import Run
+
+
+def run_table(workspace: Workspace, runs: Sequence[Run]) -> pd.DataFrame:
+    names = {version: workspace.datasets.version(version).name for version in {run.version_id for run in runs}}
+    return pd.DataFrame(
+        {
+            "run": run.name,
+            "dataset": names[run.version_id],
+            "state": run.state,
+            "epochs": f"{run.epochs_done}/{run.recipe.epochs}",
+            **{setting: getattr(run.recipe, setting) for setting in ("method", "backbone", "alpha", "gamma", "t_max")},
+            "started": run.created,
+        }
+        for run in runs
+    )
+
+
+def differing_settings(runs: Sequence[Run]) -> pd.DataFrame:
+    """One row per setting on which the runs differ, and one column per run."""
+    table = pd.DataFrame({run.name: {**asdict(run.recipe), "labels version": run.version_id} for run in runs}).map(str)
+    return table[table.nunique(axis=1) > 1]
+
+
+def disagreements(first: RunLabels, second: RunLabels) -> tuple[np.ndarray, list[str]]:
+    """The rows of `first` that `second` labels otherwise, and its labels for them. Images are joined by name."""
+    there = second.dataset.names.get_indexer(first.dataset.names)
+    other = np.where(there >= 0, second.predicted[there], -1)
+    ours, theirs = (np.array(results.classes, dtype=object) for results in (first, second))
+    rows = np.flatnonzero((first.predicted >= 0) & (other >= 0) & (ours[first.predicted] != theirs[other]))
+    return rows, theirs[other[rows]].tolist()

@@ -1,0 +1,175 @@
+"""A run's labels at one epoch, with people's decisions laid over them. The export and every page read this."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from d2cnn_core.analysis.annotators import annotator_table
+from d2cnn_core.analysis.health import run_warnings
+from d2cnn_core.analysis.scoring import accuracy
+from d2cnn_core.data.names import spelling_key
+from d2cnn_core.errors import InputError
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.runs import Run
+
+# An image has the first that applies.
+STATUSES = ("excluded", "reviewed", "missing", "unreadable", "overruled", "uncertain", "given", "resolved")
+STATUS_MEANINGS = {
+    "resolved": "Several candidates, and one clearly won",
+    "given": "The only candidate, and nothing speaks against it",
+    "reviewed": "Decided by a person",
+    "uncertain": "A best guess, worth a look",
+    "overruled": "The label is not among the candidates",
+    "excluded": "None or several of the classes; no label",
+    "missing": "No file, or several, for this name",
+    "unreadable": "The file could not be read",
+}
+
+
+class RunLabels:
+    """Every array has one entry per image of the dataset. A class is its position in `classes`, and -1 is none."""
+
+    def __init__(self, workspace: Workspace, run: Run, epoch: int | None = None) -> None:
+        if not run.epochs_done:
+            raise InputError(
+                f'The run "{run.name}" has not finished an epoch, so it has no labels yet. Resume it first.'
+            )
+        self.workspace, self.run, self.epoch = workspace, run, run.epochs_done if epoch is None else epoch
+        if not 1 <= self.epoch <= run.epochs_done:
+            raise InputError(f'The run "{run.name}" has epochs 1 to {run.epochs_done}, not {epoch}.')
+        self.version = workspace.datasets.version(run.version_id)
+        self.dataset = self.version.dataset
+        self.pinned = run.files.pinned()
+        self.rows = self.pinned.rows
+        self.state = run.files.epoch(self.epoch)
+        self.position = self._spread(np.arange(len(self.rows)), -1)
+        """Where each image is in the run's own arrays."""
+        self.predicted = self._spread(self.state["label"], -1)
+        self.margin, self.weight = (self._spread(self.state[name], np.nan) for name in ("margin", "weight"))
+        self.classes = list(self.dataset.classes)
+        """The dataset's classes, then any others that decisions name."""
+        self.label = self.predicted.copy()
+        self.confidence = self._spread(self.state["confidence"], np.nan)
+        self.decided = np.zeros(len(self.dataset), bool)
+        self._apply_decisions()
+
+    def _spread(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
+        spread = np.full(len(self.dataset), elsewhere)
+        spread[self.rows] = values
+        return spread
+
+    def _apply_decisions(self) -> None:
+        decisions = self.workspace.decisions.current(self.run.dataset_id)
+        if not decisions:
+            return
+        known = {spelling_key(name): at for at, name in enumerate(self.classes)}
+        codes: dict[str | None, int] = {None: -1}
+        for name in sorted({made.label for made in decisions.values() if made.label is not None}):
+            codes[name] = known.setdefault(spelling_key(name), len(self.classes))
+            self.classes += [name] * (codes[name] == len(self.classes))
+        rows = self.dataset.names.get_indexer(list(decisions))
+        labels = np.array([codes[made.label] for made in decisions.values()])[rows >= 0]
+        rows = rows[rows >= 0]
+        self.decided[rows], self.label[rows], self.confidence[rows] = (True, labels, np.where(labels < 0, np.nan, 1))
+
+    @cached_property
+    def status(self) -> np.ndarray:
+        """Positions in STATUSES."""
+        dataset, state = self.dataset, self.dataset.images["state"]
+        applies = {
+            "excluded": np.where(self.decided, self.label < 0, state == "excluded"),
+            "reviewed": self.decided,
+            "missing": (state != "ok").to_numpy(),
+            "unreadable": self.position < 0,
+            "overruled": ~dataset.candidates[np.arange(len(dataset)), self.predicted],
+            "uncertain": self.confidence < self.run.recipe.resolved_at,
+            "given": dataset.set_sizes == 1,
+        }
+        return np.select([applies[name] for name in STATUSES[:-1]], list(range(len(applies))), len(applies))
+
+    def has_status(self, *names: str) -> np.ndarray:
+        return np.isin(self.status, [STATUSES.index(name) for name in names])
+
+    def status_counts(self) -> dict[str, int]:
+        counts = np.bincount(self.status, minlength=len(STATUSES))
+        return {name: int(counts[STATUSES.index(name)]) for name in STATUS_MEANINGS}
+
+    @cached_property
+    def runner_up(self) -> np.ndarray:
+        second = np.where(self.label == self.predicted, self._spread(self.state["runner_up"], -1), self.predicted)
+        return np.where(self.label < 0, -1, second)
+
+    @cached_property
+    def differs_from_majority(self) -> np.ndarray:
+        majority = self.dataset.majority
+        return (self.label >= 0) & (majority >= 0) & (self.label != majority)
+
+    @cached_property
+    def changed_its_mind(self) -> np.ndarray:
+        """The label differs from one that the run held earlier, once the first tenth of the epochs had passed."""
+        changed = np.zeros(len(self.rows), bool)
+        for epoch in np.unique(
+            np.linspace(min(self.epoch, 1 + self.run.recipe.epochs // 10), self.epoch, 30, dtype=int)
+        ):
+            changed |= self.run.files.epoch(epoch)["label"] != self.state["label"]
+        return self._spread(changed, False)
+
+    @cached_property
+    def figures(self) -> pd.DataFrame:
+        """Up to this epoch."""
+        return self.workspace.runs.figures(self.run).loc[: self.epoch]
+
+    @property
+    def expected_wrong(self) -> float:
+        return float(np.nansum(1 - self.confidence))
+
+    @property
+    def is_in_sample(self) -> bool:
+        return not self.run.recipe.folds
+
+    def accuracy(self) -> float | None:
+        truth = self.version.truth
+        return None if truth is None else accuracy(self.label[self.rows], truth[self.rows])
+
+    def warnings(self) -> list[str]:
+        candidates = self.dataset.candidates[self.rows]
+        return run_warnings(self.figures, self.state["label"], candidates, self.dataset.classes, self.run.recipe)
+
+    def annotators(self) -> pd.DataFrame:
+        return annotator_table(self.dataset, self.label)
+
+    def targets(self, row: int) -> dict[int, float]:
+        """The stored targets of one image, by class."""
+        if self.position[row] < 0:
+            return {}
+        state = self.state[self.position[row]]
+        return dict(zip(state["classes"].tolist(), state["target"].tolist(), strict=True))
+
+    def history(self, row: int) -> np.ndarray:
+        """One image's record at each epoch of the run."""
+        return np.array(
+            [self.run.files.epoch(epoch)[self.position[row]] for epoch in range(1, self.run.epochs_done + 1)]
+        )
+
+    def table(self, rows: np.ndarray | None = None) -> pd.DataFrame:
+        """The export, whole or for some rows in ascending order."""
+        chosen = slice(None) if rows is None else rows
+        names = np.array([*self.classes, ""], dtype=object)
+        listing = self.dataset.listing(rows)
+        table = pd.DataFrame(
+            {
+                "image": listing["image"],
+                "label": names[self.label[chosen]],
+                "status": np.array(STATUSES, dtype=object)[self.status[chosen]],
+                "confidence": self.confidence[chosen].round(6),
+                "runner_up": names[self.runner_up[chosen]],
+                "margin": self.margin[chosen].round(6),
+                "weight": self.weight[chosen].round(6),
+                "candidates": listing["candidates"],
+                "votes": listing["votes"],
+                "majority_label": names[self.dataset.majority[chosen]],
+            }
+        )
+        task = self.dataset.images["task"]
+        return table.assign(task_id=task.to_numpy()[chosen]) if (task != "").any() else table

@@ -1,0 +1,48 @@
+"""A run's map, neighbours and near-duplicates, computed once from its inputs and cached."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from d2cnn_core.analysis import similarity
+from d2cnn_core.files import atomic_write
+from d2cnn_core.jobs.results.labels import RunLabels
+
+
+class SimilarImages:
+    def __init__(self, results: RunLabels) -> None:
+        self._results, self._key = results, str(results.pinned.inputs)
+
+    @property
+    def is_available(self) -> bool:
+        """False once the cache has been deleted, until `train.prepare` rebuilds the inputs."""
+        return self._results.workspace.cache.array_path(self._key).exists()
+
+    def _cached(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        path = self._results.workspace.cache.array_path(f"{self._key}-{name}")
+        if not path.exists():
+            computed = compute()
+            with atomic_write(path) as file:
+                np.save(file, computed)
+        return np.load(path, mmap_mode="r")
+
+    def _vectors(self) -> np.ndarray:
+        inputs = self._results.workspace.cache.array_path(self._key)
+        return self._cached("sketch", lambda: similarity.sketch(np.load(inputs, mmap_mode="r")))
+
+    def positions(self) -> np.ndarray:
+        """In the order of the run's rows."""
+        return self._cached("map", lambda: similarity.map_positions(self._vectors()))
+
+    def neighbours(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the most similar images, and whether each is a near-duplicate."""
+        nearest, closeness = similarity.neighbours(self._vectors(), self._results.position[row])
+        return self._results.rows[nearest], closeness >= similarity.NEAR_DUPLICATE
+
+    def conflicting_duplicates(self) -> np.ndarray:
+        """For each image, whether a near-duplicate of it has another label."""
+        label = self._results.label
+        pairs = self._results.rows[self._cached("duplicates", lambda: similarity.near_duplicates(self._vectors()))]
+        conflicting = np.zeros(len(label), bool)
+        conflicting[pairs[label[pairs[:, 0]] != label[pairs[:, 1]]]] = True
+        return conflicting

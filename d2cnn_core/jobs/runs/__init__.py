@@ -1,0 +1,1 @@
+"""Planning, training and using runs."""

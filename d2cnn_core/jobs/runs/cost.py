@@ -1,0 +1,51 @@
+"""What a run will take in time, memory and disk."""
+
+import math
+import os
+import shutil
+
+import psutil
+
+from d2cnn_core.presets import Recipe
+from d2cnn_core.wording import describe_duration
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.datasets import Version
+
+# Seconds per image on two laptop-class cores: an epoch at 28 px, or one pass through the default encoder.
+_SECONDS = {"small-cnn": 1 / 4000, "resnet20": 1 / 900, "encode": 1 / 60, "fine-tune": 1 / 15}
+
+
+def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str:
+    """Rough time, memory and disk, from the sizes alone."""
+    dataset = version.dataset
+    images, classes = len(dataset.usable_rows), len(dataset.classes)
+    speed = math.sqrt(min(16, os.cpu_count() or 2) / 2)
+    encodes = dataset.features is None and not recipe.on_pixels
+    if recipe.on_pixels:
+        side = recipe.image_size or 140
+        per_image = _SECONDS["fine-tune"] if recipe.fine_tune else _SECONDS[recipe.backbone] * (side / 28) ** 2
+        input_bytes = side**2 * (1 if recipe.grey else 3)
+    else:
+        per_image, input_bytes = 5e-6 + 4e-7 * classes, 768
+    time = f"{_span(images * recipe.epochs * per_image / speed + 1)} of training"
+    if encodes:
+        time += f", after {_span(images * _SECONDS['encode'] / speed + 3)} of encoding the first time"
+    memory = 1e9 + images * classes * 48 + min(images * input_bytes, 5e8)
+    disk = images * (
+        recipe.epochs * (16 + 3 * (classes if classes <= 16 else 8)) + 12 * classes + input_bytes + encodes * 25_000
+    )
+    text = f"On this CPU, roughly {time}; {_size(memory)} of memory and up to {_size(disk)} of disk."
+    if memory > psutil.virtual_memory().total:
+        text += " That is more memory than this computer has: merge classes, or use fewer images."
+    if disk > shutil.disk_usage(workspace.folder).free:
+        text += " That is more disk than is free: train for fewer epochs, or use a workspace on another drive."
+    return text
+
+
+def _span(seconds: float) -> str:
+    """An older CPU, without bfloat16, takes up to two and a half times as long."""
+    return f"{describe_duration(seconds)} to {describe_duration(2.5 * seconds)}"
+
+
+def _size(amount: float) -> str:
+    return f"{amount / 1e9:.1f} GB" if amount >= 1e9 else f"{math.ceil(amount / 1e6)} MB"

@@ -1,0 +1,98 @@
+"""Trying a grid of α, γ and T_max, and ranking the runs without true labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count, product
+from typing import Any
+
+import pandas as pd
+
+from d2cnn_core.catalogue import METHODS
+from d2cnn_core.errors import InputError, RunError
+from d2cnn_core.jobs.runs.planning import settle, traits_of
+from d2cnn_core.progress import OnProgress, Progress, silent
+from d2cnn_core.settings import Settings
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.datasets import Version
+from d2cnn_core.workspace.runs import Run
+
+_HOLDOUT = 0.1
+
+
+@dataclass(frozen=True)
+class Grid:
+    alphas: Sequence[float] = (0.001, 0.1)
+    gammas: Sequence[float] = (0.3, 0.6, 0.9)
+    t_maxes: Sequence[float] = (0.3, 1.0, 10.0)
+
+    def points(self) -> list[dict[str, Any]]:
+        combined = product(*map(dict.fromkeys, (self.alphas, self.gammas, self.t_maxes)))
+        return [{"alpha": alpha, "gamma": gamma, "t_max": t_max} for alpha, gamma, t_max in combined]
+
+
+def create_sweep(workspace: Workspace, version: Version, settings: Settings, grid: Grid) -> str:
+    """Add one waiting run per point, and name the sweep."""
+    if not grid.points():
+        raise InputError("A sweep needs at least one value each of α, γ and T_max.")
+    if settings.method != "auto" and not METHODS[settings.method].tunable:
+        raise InputError(f"α and T_max are D²CNN's settings, and {settings.method} has neither. Tune a D²CNN run.")
+    dataset, traits = version.dataset, traits_of(workspace, version)
+    planned = [
+        settle(replace(settings, **point), traits, len(dataset.usable_rows), dataset.has_votes)
+        for point in grid.points()
+    ]
+    taken = {run.sweep for run in workspace.runs.all()}
+    sweep = next(name for number in count(1) if (name := f"sweep{number}") not in taken)
+    for recipe, note in planned:
+        # A single network must leave some images out, or it would be ranked on what it has learnt by heart.
+        judged = recipe if recipe.folds else replace(recipe, holdout=recipe.holdout or _HOLDOUT)
+        workspace.runs.add(version.id, judged, note, sweep=sweep)
+    return sweep
+
+
+def trials(workspace: Workspace, sweep: str) -> list[Run]:
+    return [run for run in reversed(workspace.runs.all()) if run.sweep == sweep]
+
+
+def run_sweep(workspace: Workspace, sweep: str, report: OnProgress = silent) -> None:
+    """Train whichever trials are not finished."""
+    from d2cnn_core.jobs.runs.train import train
+
+    runs = trials(workspace, sweep)
+    for number, run in enumerate(runs):
+
+        def overall(progress: Progress, number: int = number) -> None:
+            training = progress.stage == "Training"
+            report(
+                Progress("Trying settings", number + progress.done / progress.total, len(runs))
+                if training
+                else progress
+            )
+
+        try:
+            train(workspace, run, overall)
+        except RunError:
+            continue  # A setting that diverges is a finding, and the run records why.
+
+
+def ranking(workspace: Workspace, sweep: str) -> pd.DataFrame:
+    """The finished trials, the recommended one first. The accuracy, where known, is shown and never used."""
+    rows = []
+    for run in trials(workspace, sweep):
+        if run.state == "finished":
+            last = workspace.runs.figures(run).iloc[-1]
+            settings = {
+                "run": run.name,
+                "alpha": run.recipe.alpha,
+                "gamma": run.recipe.gamma,
+                "t_max": run.recipe.t_max,
+            }
+            rows.append(
+                settings
+                | last.filter(["agreement", "covering_rate", "approximated_accuracy", "resolved", "accuracy"]).to_dict()
+            )
+    return (
+        pd.DataFrame(rows).sort_values("agreement", ascending=False, kind="stable", ignore_index=True)
+        if rows
+        else pd.DataFrame()
+    )

@@ -1,0 +1,1 @@
+"""What bears on an image's class, one source to a file."""

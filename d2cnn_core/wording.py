@@ -1,0 +1,19 @@
+"""Plurals, examples and durations, for messages."""
+
+from collections.abc import Iterable
+
+
+def examples(names: Iterable[str], most: int = 5) -> str:
+    """The first few names, for a message."""
+    listed = [name if len(name) <= 80 else name[:79] + "…" for name in names]
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def describe_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

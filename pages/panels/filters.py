@@ -1,0 +1,76 @@
+"""Filtering and sorting Explore's gallery."""
+
+from collections.abc import Callable
+
+import numpy as np
+import streamlit as st
+
+from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
+from d2cnn_core.jobs.results.similarity import SimilarImages
+from pages.panels.selection import current_selection
+from pages.widgets.text import notice
+
+_ONLY: dict[str, Callable[[RunLabels], np.ndarray]] = {
+    "Changed its mind": lambda results: results.changed_its_mind,
+    "Differs from majority": lambda results: results.differs_from_majority,
+    "Near-duplicate with another label": lambda results: SimilarImages(results).conflicting_duplicates(),
+}
+_ORDERS: dict[str, Callable[[RunLabels], np.ndarray]] = {
+    "Least confident first": lambda results: results.confidence,
+    "Most confident first": lambda results: -results.confidence,
+    "Smallest margin first": lambda results: results.margin,
+    "Largest margin first": lambda results: -results.margin,
+    "By class": lambda results: results.label,
+    "By status": lambda results: results.status,
+    "By file name": lambda results: results.dataset.names.argsort().argsort(),
+}
+
+
+def filtered_rows(results: RunLabels) -> tuple[np.ndarray, str]:
+    """The rows to show in order, and a text that changes whenever a filter does."""
+    dataset = results.dataset
+    by_class, by_status, by_order, more = st.columns([3, 3, 4, 3], vertical_alignment="bottom")
+    label = by_class.selectbox("Label", results.classes, None, placeholder="Any", key="filter label")
+    status = by_status.selectbox("Status", STATUS_MEANINGS, None, placeholder="Any", key="filter status")
+    order = by_order.selectbox("Order", _ORDERS, key="filter order")
+    with more.popover("More", icon=":material/filter_list:", width="stretch"):
+        name = st.text_input("File name contains", key="filter name")
+        pair = st.multiselect(
+            "Has these candidates",
+            dataset.classes,
+            max_selections=2,
+            placeholder="One class, or a pair",
+            key="filter pair",
+        )
+        ranges = {
+            "confidence": st.slider("Confidence", 0.0, 1.0, (0.0, 1.0), key="filter confidence"),
+            "margin": st.slider("Margin", -1.0, 1.0, (-1.0, 1.0), key="filter margin"),
+        }
+        only = [
+            title
+            for title in list(_ONLY)[: 2 + SimilarImages(results).is_available]
+            if st.checkbox(title, key=f"filter {title}")
+        ]
+
+    keep = np.ones(len(dataset), bool)
+    if label is not None:
+        keep &= results.label == results.classes.index(label)
+    if status:
+        keep &= results.has_status(status)
+    if name:
+        keep &= dataset.names.str.contains(name, case=False, regex=False)
+    for candidate in pair:
+        keep &= dataset.candidates[:, dataset.classes.index(candidate)]
+    for quantity, (low, high) in ranges.items():
+        values = getattr(results, quantity)
+        keep &= ~((values < low) | (values > high))
+    for title in only:
+        keep &= _ONLY[title](results)
+    if selection := current_selection(results):
+        keep &= np.isin(np.arange(len(dataset)), selection.rows)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            notice(f"Selected {selection.description}: {len(selection.rows):,}")
+            st.button("Clear", icon=":material/close:", on_click=st.session_state.pop, args=["selection", None])
+    rows = np.flatnonzero(keep)
+    signature = repr((label, status, order, name, pair, ranges, only, selection and len(selection.rows)))
+    return rows[np.argsort(_ORDERS[order](results)[rows], kind="stable")], signature

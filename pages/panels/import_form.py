@@ -1,0 +1,112 @@
+"""The controls that say how label files are read and shaped."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import streamlit as st
+
+from d2cnn_core.data.importing.options import LAYOUTS, ImportOptions, parse_renames
+from d2cnn_core.data.synthetic import GENERATORS, Ambiguity
+
+_RECOGNISED = "Recognised"
+
+
+def _with_chosen(names: Sequence[str], key: str) -> list[str]:
+    """What is chosen stays on offer, even when choosing it took it out of the data."""
+    chosen = st.session_state.get(key) or []
+    return list(dict.fromkeys([*filter(None, names), *([chosen] if isinstance(chosen, str) else chosen)]))
+
+
+def _column(title: str, columns: Sequence[str], key: str) -> str | None:
+    return st.selectbox(
+        title, _with_chosen(columns, key), None, key=key, placeholder=_RECOGNISED, accept_new_options=True
+    )
+
+
+def options_form(
+    files: str, columns: Sequence[str], classes: Sequence[str], annotators: Sequence[str], expanded: bool
+) -> ImportOptions:
+    """`files` is part of every key, so that choices made for one file do not carry over to the next."""
+    values: dict[str, Any] = {}
+    with st.expander("Layout and columns", expanded=expanded or bool(st.session_state.get(f"opened {files}"))):
+        st.session_state[f"opened {files}"] = expanded or st.session_state.get(f"opened {files}")
+        values["layout"] = st.selectbox(
+            "Layout",
+            LAYOUTS,
+            None,
+            lambda name: LAYOUTS[name][0].upper() + LAYOUTS[name][1:],
+            key=f"layout {files}",
+            placeholder=_RECOGNISED,
+        )
+        values["image_column"] = _column("Image column", columns, f"image {files}")
+        values["label_columns"] = st.multiselect(
+            "Label columns",
+            _with_chosen(columns, f"labels {files}"),
+            key=f"labels {files}",
+            placeholder=_RECOGNISED,
+            accept_new_options=True,
+        )
+        values["annotator_column"] = _column("Annotator column", columns, f"annotator {files}")
+        values["count_column"] = _column("Count column", columns, f"count {files}")
+        values["classes"] = st.text_area(
+            "Class names in captions", key=f"classes {files}", placeholder="One class per line: Name|alias|alias"
+        ).splitlines()
+        for place, (name, title) in zip(
+            [*st.columns(2), *st.columns(2)],
+            {
+                "sheet": "Sheet",
+                "workflow": "Zooniverse workflow",
+                "encoding": "Encoding",
+                "separator": "Separator in a cell",
+            }.items(),
+            strict=True,
+        ):
+            values[name] = place.text_input(title, key=f"{name} {files}", placeholder=_RECOGNISED) or None
+        values["keep_na"] = st.toggle("NA is a class, not a missing vote", key=f"na {files}")
+    with st.expander("Classes and annotators"):
+        renames = st.text_area(
+            "Rename or merge classes", key=f"rename {files}", placeholder="One per line: pony = horse"
+        )
+        values["ignore"] = st.multiselect(
+            "Ignore classes",
+            _with_chosen(classes, f"ignore {files}"),
+            key=f"ignore {files}",
+            help="Their votes are dropped.",
+        )
+        values["drop_annotators"] = st.multiselect(
+            "Leave out annotators",
+            _with_chosen(annotators, f"drop {files}"),
+            key=f"drop {files}",
+            help="Their votes are dropped.",
+        )
+        values["min_share"] = st.slider(
+            "Share of votes that makes a candidate",
+            0.0,
+            1.0,
+            0.0,
+            0.05,
+            key=f"share {files}",
+            format="percent",
+            help="An image's most voted label always stays.",
+        )
+        values["include_unlabelled"] = st.toggle(
+            "Label the folder's other images too", key=f"others {files}", help="Every class is a candidate for them."
+        )
+    return ImportOptions(**values, rename=parse_renames(filter(str.strip, renames.splitlines())))
+
+
+def ambiguity_form() -> Ambiguity | None:
+    with st.expander("Experiment on clean labels"):
+        if not st.toggle(
+            "Add synthetic wrong labels", help="Your labels become the truth, which only scores the runs."
+        ):
+            return None
+        generator = st.selectbox("How", GENERATORS, format_func=GENERATORS.__getitem__)
+        values: dict[str, Any] = (
+            {"wrong": st.number_input("Wrong labels per image (r)", 1)}
+            if generator in ("exact", "look-alike")
+            else {"chance": st.slider("Chance of each wrong label (q)", 0.0, 1.0, 0.3)}
+        )
+        return Ambiguity(
+            generator=generator, share=st.slider("Share of images that get them (p)", 0.0, 1.0, 1.0), **values
+        )

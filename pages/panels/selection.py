@@ -1,0 +1,185 @@
+"""The plots that fill Explore's gallery. A selection is copied out at once, since Plotly loses it on a redraw."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import streamlit as st
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.similarity import SimilarImages
+from pages.widgets import charts
+from pages.widgets.colours import ACCENT, class_colour
+from pages.widgets.text import plot_text
+
+_DOTS = 1500
+_NAMED_CLASSES = 12
+# A letter's width and height, as shares of the map's.
+_LETTER_SIZE = (0.015, 0.07)
+
+
+class Selection(NamedTuple):
+    version_id: int
+    rows: np.ndarray
+    description: str
+
+
+def current_selection(results: RunLabels) -> Selection | None:
+    selection = st.session_state.get("selection")
+    return selection if selection and selection.version_id == results.version.id else None
+
+
+def _selecting(
+    results: RunLabels, key: str, choose: Callable[[list[dict[str, Any]]], tuple[np.ndarray, str]]
+) -> Callable[[], None]:
+    def copy() -> None:
+        if points := st.session_state[key]["selection"]["points"]:
+            chosen, description = choose(points)
+            st.session_state["selection"] = Selection(results.version.id, results.rows[chosen], description)
+
+    return copy
+
+
+def image_map(results: RunLabels, colour_by: str) -> None:
+    positions = np.asarray(SimilarImages(results).positions())
+    dots = np.random.default_rng(0).permutation(len(positions))[:_DOTS]
+    rows = results.rows[dots]
+    label = results.label[rows]
+
+    def choose(points: list[dict[str, Any]]) -> tuple[np.ndarray, str]:
+        # Images that are not drawn go with their nearest dot.
+        nearest_dot = KDTree(positions[dots]).query(positions)[1]
+        return np.isin(nearest_dot, [point["point_index"] for point in points]), "on the map"
+
+    marker: dict[str, Any] = {"size": 6 if len(dots) > 300 else 10}
+    if colour_by == "label":
+        present, code = np.unique(label, return_inverse=True)
+        steps = [class_colour(k) for k in (*present, present[-1])]
+        marker |= {
+            "color": code,
+            "cmin": 0,
+            "cmax": len(present),
+            "colorscale": [[at / len(present), colour] for at, colour in enumerate(steps)],
+        }
+    else:
+        marker |= {
+            "color": getattr(results, colour_by)[rows],
+            "colorscale": "Viridis",
+            "cmin": charts.BINS[colour_by][0],
+            "cmax": 1,
+            "colorbar": {"thickness": 8},
+        }
+    names = [plot_text(name) for name in (*results.classes, "excluded")]
+    trace = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": positions[dots, 0],
+        "y": positions[dots, 1],
+        "marker": marker,
+        "hovertext": np.array(names)[label],
+        "hoverinfo": "text",
+        "unselected": {"marker": {"opacity": 0.15}},
+    }
+    if selection := current_selection(results):
+        trace["selectedpoints"] = np.flatnonzero(np.isin(rows, selection.rows))
+    layout = {
+        "dragmode": "select",
+        "xaxis": {"visible": False},
+        "yaxis": {"visible": False},
+        "annotations": _class_names(positions[dots], label, names),
+    }
+    charts.show("", [trace], "map", 320, layout, on_select=_selecting(results, "map", choose))
+
+
+def _class_names(positions: np.ndarray, label: np.ndarray, names: list[str]) -> list[dict[str, Any]]:
+    classes, sizes = np.unique(label[label >= 0], return_counts=True)
+    style = {"showarrow": False, "bgcolor": "rgba(30, 33, 45, 0.72)", "font": {"size": 11, "color": "white"}}
+    centres = {
+        k: np.median(positions[label == k], axis=0).tolist() for k in classes[np.argsort(-sizes)[:_NAMED_CLASSES]]
+    }
+    letter, line = np.ptp(positions, axis=0) * _LETTER_SIZE
+    placed: list[dict[str, Any]] = []
+    # From the bottom up, each name rises clear of those below it.
+    for k, (x, y) in sorted(centres.items(), key=lambda centre: centre[1][1]):
+        for below in placed:
+            if abs(x - below["x"]) < letter * (len(names[k]) + len(below["text"]) + 2) / 2:
+                y = max(y, below["y"] + line)
+        placed.append({"x": x, "y": y, "text": names[k], **style})
+    return placed
+
+
+def distribution(results: RunLabels, quantity: str) -> None:
+    values = results.state[quantity]
+
+    def choose(points: list[dict[str, Any]]) -> tuple[np.ndarray, str]:
+        bins, edges = [point["point_index"] for point in points], charts.BINS[quantity]
+        description = f"with a {quantity} of {edges[min(bins)]:.2f} to {edges[max(bins) + 1]:.2f}"
+        return np.isin(charts.bin_of(values, quantity), bins), description
+
+    charts.histogram(
+        values,
+        quantity,
+        "",
+        "distribution",
+        220,
+        on_select=_selecting(results, "distribution", choose),
+        selection_mode="points",
+    )
+
+
+def confusions(results: RunLabels) -> None:
+    """Squares rather than a heat map, whose cells Streamlit cannot select."""
+    label, candidates = results.state["label"], results.dataset.candidates[results.rows]
+    labelled = sparse.csr_array(
+        (np.ones(len(label), np.int32), (label, np.arange(len(label)))), shape=candidates.shape[::-1]
+    )
+    counts = (labelled @ sparse.csr_array(candidates)).toarray()
+    np.fill_diagonal(counts, 0)
+    shown = np.sort(np.argsort(-(counts + counts.T).sum(axis=0), kind="stable")[:_NAMED_CLASSES])
+    down, across = np.nonzero(counts[np.ix_(shown, shown)])
+    if not len(down):
+        st.caption("No image has a candidate besides its label.")
+        return
+    cells = counts[shown[down], shown[across]]
+
+    def choose(points: list[dict[str, Any]]) -> tuple[np.ndarray, str]:
+        chosen, other = (shown[axis[points[-1]["point_index"]]] for axis in (down, across))
+        description = f"labelled {results.classes[chosen]} with {results.classes[other]} as a candidate"
+        return (label == chosen) & candidates[:, other], description
+
+    trace = {
+        "type": "scatter",
+        "mode": "markers+text",
+        "x": across,
+        "y": down,
+        "text": cells.tolist(),
+        "textfont": {"size": 10},
+        "marker": {
+            "symbol": "square",
+            "size": min(44, 250 / len(shown)),
+            "color": ACCENT,
+            "opacity": (0.08 + 0.7 * cells / cells.max()).tolist(),
+        },
+        "hoverinfo": "none",
+    }
+    axis = {
+        "tickvals": list(range(len(shown))),
+        "ticktext": [plot_text(results.classes[k], 14) for k in shown],
+        "showgrid": False,
+        "zeroline": False,
+    }
+    layout = {
+        "xaxis": axis | {"title": "Other candidate", "range": [-0.6, len(shown) - 0.4]},
+        "yaxis": axis | {"title": "Label", "range": [len(shown) - 0.4, -0.6]},
+    }
+    charts.show(
+        "",
+        [trace],
+        "confusions",
+        370,
+        layout,
+        on_select=_selecting(results, "confusions", choose),
+        selection_mode="points",
+    )

@@ -1,0 +1,182 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from d2cnn_core import InputError, RunError
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.runs.planning import ImageTraits, settle
+from d2cnn_core.jobs.runs.train import prepare, train
+from d2cnn_core.methods.problem import make_problem
+from d2cnn_core.models.resnet20 import resnet20
+from d2cnn_core.settings import DEFAULT_ENCODER, Settings
+from d2cnn_core.training import feed
+from d2cnn_core.training.loop import Trainer
+from d2cnn_core.training.optimisers import rate_factor
+from tests.helpers import new_run, trained
+from tools.toy_data import make_toy
+
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")),
+    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")),
+]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("backbone", ["small-cnn", "resnet20", "encoder", "fine-tuned"])
+def test_every_backbone_learns(backbone, device, workspace, toy, encoder):
+    pretrained = {"backbone": encoder, "image_size": 28, "fine_tune": backbone == "fine-tuned", "epochs": 12}
+    settings = {"backbone": backbone} if backbone in ("small-cnn", "resnet20") else pretrained
+    results = trained(workspace, toy, toy.candidates, device=device, **settings)
+    assert results.accuracy() > 0.9
+    assert results.is_in_sample == (backbone != "encoder")
+
+
+def test_without_bfloat16(workspace, toy):
+    assert trained(workspace, toy, precision="float32").accuracy() > 0.9
+
+
+def test_a_convolutional_encoder(workspace, toy, tmp_path):
+    from transformers import ResNetConfig, ResNetModel
+
+    ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[16, 16], depths=[1, 1])).save_pretrained(tmp_path / "net")
+    assert (
+        trained(workspace, toy, toy.candidates, backbone=str(tmp_path / "net"), image_size=32, epochs=12).accuracy()
+        > 0.9
+    )
+
+
+def test_a_missing_encoder_says_what_to_do(workspace, toy, monkeypatch):
+    from transformers import AutoModel
+
+    def offline(*arguments, **flags):
+        raise OSError("no connection")
+
+    monkeypatch.setattr(AutoModel, "from_pretrained", offline)
+    with pytest.raises(InputError, match=r"connect to the internet.*--backbone small-cnn"):
+        trained(workspace, toy, backbone="auto")
+    assert workspace.runs.all()[0].state == "failed"
+
+
+@pytest.mark.parametrize(
+    ("traits", "expected"),
+    [
+        (ImageTraits(28, True), "small-cnn"),
+        (ImageTraits(32, False), DEFAULT_ENCODER),
+        (ImageTraits(256, True), DEFAULT_ENCODER),
+    ],
+)
+def test_auto_says_what_it_chose(traits, expected):
+    recipe, note = settle(Settings(), traits, 1000, has_votes=True)
+    assert (recipe.backbone, recipe.method) == (expected, "d2cnn-votes")
+    assert f"{expected}, chosen because" in note
+
+
+def test_the_paper_preset_is_the_published_recipe(workspace, toy):
+    recipe = settle(Settings(preset="paper"), ImageTraits(28, True), 56_000, has_votes=True)[0]
+    assert (recipe.method, recipe.backbone, recipe.optimiser, recipe.batch_size, recipe.epochs) == (
+        "d2cnn",
+        "resnet20",
+        "adam",
+        100,
+        300,
+    )
+    assert (recipe.alpha, recipe.gamma, recipe.t_max, recipe.ramp_epochs, recipe.weight_decay) == (
+        0.001,
+        0.6,
+        100,
+        200,
+        1e-4,
+    )
+    assert [recipe.learning_rate * rate_factor(recipe, epoch) for epoch in (0, 99.9, 100, 299)] == pytest.approx(
+        [1e-3, 1e-3, 8e-4, 6.4e-4]
+    )
+    assert sum(parameter.numel() for parameter in resnet20(3, 10).parameters()) == 269_722
+    fidelity = trained(workspace, toy, toy.candidates, backbone="auto", preset="paper", epochs=3).figures["fidelity"]
+    assert fidelity.iloc[-1] < fidelity.iloc[0]
+
+
+def test_shifts_and_flips():
+    picture = torch.arange(1, 10, dtype=torch.uint8).view(1, 3, 3, 1).expand(2, -1, -1, -1)
+    moved = feed.shift_and_flip(picture, 1, torch.tensor([[1, 1], [0, 2]]), torch.tensor([True, False]))[..., 0]
+    assert moved.tolist() == [[[3, 2, 1], [6, 5, 4], [9, 8, 7]], [[0, 0, 0], [2, 3, 0], [5, 6, 0]]]
+
+
+@pytest.mark.parametrize("flip", [True, False])
+def test_flipping_can_be_turned_off(flip):
+    pixels = np.random.default_rng(0).integers(256, size=(8, 16, 16, 1), dtype=np.uint8)
+    batches = feed.Feed(
+        pixels, replace(settle(Settings(flip=flip), ImageTraits(16, True), 8, False)[0], shift=0), torch.device("cpu")
+    )
+    batches.start_epoch(0)
+    assert np.array_equal(batches.batch(torch.arange(8), torch.arange(8)), pixels) != flip
+
+
+def test_streamed_batches_equal_resident_ones(workspace, toy, monkeypatch):
+    resident = trained(workspace, toy)
+    monkeypatch.setattr(feed, "_RESIDENT_BYTES", 0)
+    assert np.array_equal(trained(workspace, toy).state, resident.state)
+
+
+def test_no_step_reads_a_value_back_from_the_device(workspace, toy):
+    called = set()
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), flags=None):
+            called.add(function.overloadpacket.__name__)
+            return function(*arguments, **(flags or {}))
+
+    run = new_run(workspace, toy)
+    inputs, pinned = prepare(workspace, run)
+    dataset = workspace.datasets.version(run.version_id).dataset
+    steps = Trainer(inputs, make_problem(dataset, pinned.rows, run.recipe), run.recipe).run()
+    next(steps)
+    with Watch():
+        next(steps)
+    assert "convolution_backward" in called
+    assert not called & {"_local_scalar_dense", "nonzero", "masked_select"}
+
+
+def test_a_loss_that_is_not_finite_names_the_settings(workspace, toy):
+    with pytest.raises(RunError, match="--t-max"):
+        trained(workspace, toy, t_max=1e300)
+
+
+def test_two_processes_give_the_same_ensemble_as_one(workspace, tmp_path, encoder):
+    toy = make_toy(tmp_path / "odd", count=91)
+    flags = [
+        "--images",
+        toy.images,
+        "--backbone",
+        encoder,
+        "--image-size",
+        28,
+        "--epochs",
+        5,
+        "--precision",
+        "float32",
+        "--device",
+        "cpu",
+    ]
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
+    command = [*launcher, "-m", "d2cnn_core", "clean", toy.votes, *flags, "--out", "team.csv"]
+    subprocess.run(list(map(str, command)), check=True, timeout=300)
+    (team,) = workspace.runs.all()
+    alone = train(workspace, workspace.runs.add(team.version_id, team.recipe, ""))
+    ensembles = [run.files.checkpoint()["method"]["ensembles"]["held_out.average"] for run in (team, alone)]
+    torch.testing.assert_close(*ensembles, atol=1e-4, rtol=0)
+    assert team.state == "finished" and (tmp_path / "team.csv").exists()
+    assert np.array_equal(RunLabels(workspace, team).label, RunLabels(workspace, alone).label)
