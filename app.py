@@ -4,8 +4,9 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from d2cnn_core.files import app_folder
+from d2cnn_core.process import keep_freed_memory
 from pages.server import LocalOnly
-from pages.widgets.text import show_known_error
+from pages.widgets.text import asset, show_known_error
 
 PAGES = {
     "home": ("Home", "home"),
@@ -19,10 +20,12 @@ PAGES = {
 
 
 def main() -> None:
+    keep_freed_memory()
     folder = app_folder()
     st.set_page_config("D²CNN Studio", str(folder / "assets" / "icon.svg"), layout="wide")
     st.logo(str(folder / "assets" / "icon.svg"))
     st.html(folder / "assets" / "app.css")
+    st.html(f"<script>{asset('address.js')}</script>", unsafe_allow_javascript=True)
     pages = [
         st.Page(folder / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:", default=name == "home")
         for name, (title, icon) in PAGES.items()

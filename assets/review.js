@@ -8,8 +8,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
   let card;
 
   function answer(action, label = null) {
-    // What comes back after an undo is known only to the server.
-    if (state.pending.some((earlier) => earlier.action === "undo") || (!card && action !== "undo")) return;
+    // What comes back after an undo or a redo is known only to the server.
+    if (state.pending.some((earlier) => isHistory(earlier.action)) || (!card && !isHistory(action))) return;
     state.sent = Math.max(state.sent + 1, Date.now());
     state.pending.push({ number: state.sent, image: card?.name, action, label });
     setTriggerValue("answers", [...state.pending]);
@@ -19,11 +19,12 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const commands = [
     ["X", "None or several", () => answer("decide")],
     ...(data.can_skip ? [["S", "Skip", () => answer("skip")]] : []),
-    ["U", "Undo", () => answer("undo")],
+    ["U", `Undo ${data.undo}`, () => answer("undo"), "history"],
+    ...(data.redo ? [["Y", `Redo ${data.redo}`, () => answer("redo"), "history"]] : []),
   ];
 
   function draw() {
-    card = data.cards.find(({ name }) => !state.pending.some(({ image, action }) => image === name && action !== "undo"));
+    card = data.cards.find(({ name }) => !state.pending.some(({ image, action }) => image === name && !isHistory(action)));
     const review = root.firstChild ?? newReview(root);
     const [image, name] = review.firstChild.children;
     const [choices, other, others, saved] = review.lastChild.children;
@@ -50,8 +51,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
       answer("decide", label);
     };
     others.replaceChildren();
-    for (const [key, text, run] of commands) {
-      const button = add(others, "button");
+    for (const [key, text, run, kind] of commands) {
+      const button = add(others, "button", kind);
+      button.title = text;
       add(button, "kbd", "", key);
       button.append(` ${text}`);
       button.onclick = run;
@@ -70,6 +72,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
   document.addEventListener("keydown", state.listener);
   draw();
 }
+
+const isHistory = (action) => action === "undo" || action === "redo";
 
 function newReview(root) {
   const review = add(root, "div", "review");

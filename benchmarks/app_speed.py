@@ -83,7 +83,7 @@ def rerun_seconds(page: Page, workspace: Workspace) -> float:
 def main(folder: Path) -> None:
     workspace = Workspace(KEPT_WORKSPACE)
     version = import_folder(workspace, folder)
-    for earlier in workspace.runs.all(version.dataset_id):
+    for earlier in workspace.runs.all(version.project_id):
         workspace.runs.delete(earlier)
     train(workspace, create_run(workspace, version, Settings()))
     with serve(workspace.folder) as server, chromium() as browser:

@@ -10,8 +10,11 @@ import pandas as pd
 
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.projects import importing
+from d2cnn_core.process import keep_freed_memory
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.datasets import Version
+from d2cnn_core.workspace.versions import Version
+
+keep_freed_memory()  # As the command and the app do.
 
 KEPT_WORKSPACE = Path(__file__).resolve().parent.parent / ".benchmarks"
 """Outlives a benchmark, so that the next one need not encode the same images."""
@@ -21,7 +24,7 @@ def import_folder(workspace: Workspace, folder: Path, labels: str = "votes.csv")
     """A folder with a label file, truth.csv, and images/ or images.zip."""
     images = next(folder.glob("images*"))
     imported = importing.read([folder / labels], images, ImportOptions(), folder / "truth.csv")
-    return importing.store(workspace, imported)
+    return importing.store(workspace, imported).version
 
 
 def seconds(work: Callable[[], object]) -> float:

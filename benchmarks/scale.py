@@ -20,7 +20,7 @@ from benchmarks.reporting import seconds, show
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.workspace import Workspace
 from tools.driving import chromium, new_page, serve
 from tools.toy_data import make_toy
@@ -57,12 +57,13 @@ def images(folder: Path, count: int) -> dict[str, float]:
 
     def import_all() -> None:
         imported = importing.read([toy.votes], toy.images, ImportOptions())
-        importing.check(workspace, imported)
         importing.store(workspace, imported)
 
     figures = {"import": seconds(import_all)}
     figures |= clean(folder, toy.votes, "--images", toy.images, "--backbone", "small-cnn", "--epochs", 1)
-    figures["export"] = seconds(lambda: export(RunLabels(workspace, workspace.runs.all()[0]), folder / "out.csv"))
+    figures["export"] = seconds(
+        lambda: export(workspace, load_labels(workspace, workspace.runs.all()[0]), folder / "out.csv")
+    )
     with watched_app(workspace.folder) as (address, peak), chromium() as browser:
         page = new_page(browser)
         page.goto(address)

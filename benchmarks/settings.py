@@ -6,7 +6,7 @@ import pandas as pd
 
 from benchmarks.reporting import show
 from d2cnn_core.jobs.projects.demo import store_demo
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings
@@ -32,7 +32,7 @@ def main() -> None:
         workspace = Workspace(folder)
         demo = store_demo(workspace)
         for name, settings in TRIED.items():
-            results = RunLabels(workspace, train(workspace, create_run(workspace, demo, settings)))
+            results = load_labels(workspace, train(workspace, create_run(workspace, demo, settings)))
             last = results.figures.iloc[-1].filter(["accuracy", "resolved", "mean_weight", "fidelity"])
             totals = {"epochs": results.epoch, "seconds": results.figures["seconds"].sum()}
             rows[name] = totals | last.to_dict() | {"warnings": len(results.warnings())}

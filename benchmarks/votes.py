@@ -18,11 +18,12 @@ from benchmarks.reporting import KEPT_WORKSPACE, import_folder, show
 from benchmarks.simulation import majority_shares, train_on_projected
 from d2cnn_core.analysis.scoring import calibration_error
 from d2cnn_core.data.dataset import Dataset
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import RunLabels, load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.predict import predict
+from d2cnn_core.jobs.runs.preparation import prepare
 from d2cnn_core.jobs.runs.sweep import Grid, create_sweep, ranking, run_sweep
-from d2cnn_core.jobs.runs.train import prepare, train
+from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 
@@ -72,10 +73,10 @@ def crowdlab(dataset: Dataset, features: np.ndarray, seed: int) -> Verdict:
     return quality["consensus_label"].to_numpy(int), quality["consensus_quality_score"].to_numpy()
 
 
-def predict_accuracy(results: RunLabels, folder: Path) -> float:
+def predict_accuracy(workspace: Workspace, results: RunLabels, folder: Path) -> float:
     if not (folder / "test-truth.csv").exists():
         return np.nan
-    predicted = predict(results.workspace, results.run, next(folder.glob("test-images*")))
+    predicted = predict(workspace, results.run, next(folder.glob("test-images*")))
     truth = pd.read_csv(folder / "test-truth.csv", dtype=str).set_index("image")["label"]
     return float((predicted["label"] == predicted["image"].map(truth)).mean())
 
@@ -106,9 +107,9 @@ def main(folder: Path) -> None:
     for seed in SEEDS:
         for method in ("d2cnn", "d2cnn-votes"):
             run = train(workspace, create_run(workspace, version, Settings(method=method, seed=seed)))
-            results = RunLabels(workspace, run)
+            results = load_labels(workspace, run)
             ours = scores((results.predicted, results.confidence), truth)
-            rows.append({"method": method, **ours, "predict": predict_accuracy(results, folder)})
+            rows.append({"method": method, **ours, "predict": predict_accuracy(workspace, results, folder)})
         features = prepare(workspace, run)[0].astype(np.float32)
         rows.append({"method": "majority", **scores(majority(dataset, seed), truth)})
         rows.append({"method": "CROWDLAB", **scores(crowdlab(dataset, features, seed), truth)})

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from d2cnn_core.api import Result, clean, load, predict
+    from d2cnn_core.api import Result, clean, load, predict, projects
     from d2cnn_core.data.importing.options import ImportOptions
     from d2cnn_core.errors import InputError, RunError
     from d2cnn_core.methods.classical import IPAL, M3PL, PLKNN, SURE, MCar, RegISL, WMCarICE
@@ -31,11 +31,12 @@ __all__ = [
     "clean",
     "load",
     "predict",
+    "projects",
 ]
 
 # Imported on first use, so that the command line and the app start without torch.
 _HOMES = {
-    "api": ("Result", "clean", "load", "predict"),
+    "api": ("Result", "clean", "load", "predict", "projects"),
     "data.importing.options": ("ImportOptions",),
     "errors": ("InputError", "RunError"),
     "methods.classical": ("IPAL", "M3PL", "PLKNN", "SURE", "MCar", "RegISL", "WMCarICE"),

@@ -9,25 +9,37 @@ import pandas as pd
 
 from d2cnn_core.data.formats import Labels
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.jobs.answers.answer_files import record_answers
+from d2cnn_core.jobs.answers.recording import answer_log
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.projects.management import project_table
+from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.predict import predict as predict_images
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings
+from d2cnn_core.training.device import own_random_state
 from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.runs import Run
 
 PathLike = str | os.PathLike[str]
 LabelsLike: TypeAlias = PathLike | pd.DataFrame
 
 
 class Result:
-    """A run's outcome, with the decisions that had been made when it was loaded."""
+    """A run's outcome, with the answers that had been given when it was loaded."""
 
-    def __init__(self, results: RunLabels) -> None:
-        self._results = results
-        self.name: str = results.run.name
+    def __init__(self, workspace: Workspace, run: Run, notes: Sequence[str] = ()) -> None:
+        self._workspace = workspace
+        self.notes: list[str] = list(notes)
+        """What `clean` had to say: which project it joined, and which answers it recorded."""
+        self._load(run)
+
+    def _load(self, run: Run) -> None:
+        self._results = results = load_labels(self._workspace, run)
+        self.name: str = run.name
+        self.project: str = results.version.name
         self.labels: pd.DataFrame = results.table()
         """The export table: one row for every image that the labels name."""
         self.history: pd.DataFrame = results.figures
@@ -38,11 +50,24 @@ class Result:
     def annotators(self) -> pd.DataFrame:
         return self._results.annotators()
 
-    def export(self, out: PathLike, *, format: str | None = None, min_confidence: float = 0) -> None:
-        export(self._results, Path(out), format, min_confidence)
+    @property
+    def log(self) -> pd.DataFrame:
+        """Every answer and retraction in the project, with who and when."""
+        return answer_log(self._workspace, self._results.run.project_id)
+
+    def review(self, answers: LabelsLike, *, by: str | None = None, new_classes: bool = False) -> list[str]:
+        """Record a table of answers or a corrected export, bring this result up to date, and say what was done."""
+        said = record_answers(self._workspace, self._results.version, _as_labels(answers), by, new_classes=new_classes)
+        self._load(self._results.run)
+        return said
+
+    def export(self, out: PathLike, *, format: str | None = None, min_confidence: float = 0) -> list[str]:
+        """Write the labels, and say what was written."""
+        return export(self._workspace, self._results, Path(out), format, min_confidence)
 
     def predict(self, images: PathLike, *, device: str = "auto") -> pd.DataFrame:
-        return predict_images(self._results.workspace, self._results.run, Path(images), device=device)
+        with own_random_state(device):
+            return predict_images(self._workspace, self._results.run, Path(images), device=device)
 
     def __repr__(self) -> str:
         return f"<Result {self.name!r}: {self._results.version.summary}>"
@@ -60,30 +85,37 @@ def clean(
     truth: LabelsLike | None = None,
     options: ImportOptions | None = None,
     workspace: PathLike | None = None,
+    project: str | None = None,
+    answers: LabelsLike | None = None,
     **settings: Any,
 ) -> Result:
     """Train on the candidates or votes in `labels`, and choose one label per image.
 
     `labels` is a path, a DataFrame, or a list of them, and `images` a folder or a ZIP. `settings` are the command
-    line's training flags, such as `preset="quick"` or `t_max=3`. `truth` only scores the run. Bad input raises
-    InputError.
+    line's training flags, such as `preset="quick"` or `t_max=3`. `truth` only scores the run, while `answers` are
+    trusted labels that it learns from. Bad input raises InputError.
     """
-    chosen = Settings(**settings)
+    chosen, store = Settings(**settings), Workspace(workspace)
     files = [labels] if isinstance(labels, str | os.PathLike | pd.DataFrame) else labels
     imported = importing.read(
         [_as_labels(file) for file in files],
         None if images is None else Path(images),
         options or ImportOptions(),
         None if truth is None else _as_labels(truth),
+        importing.rules_of(store, project),
     )
-    store = Workspace(workspace)
-    return Result(RunLabels(store, train(store, create_run(store, importing.store(store, imported), chosen, name))))
+    with own_random_state(chosen.device):
+        version, remark = importing.store(store, imported, project)
+        notes = [remark]
+        if answers is not None:
+            notes += record_answers(store, version, _as_labels(answers), repeated=True)
+        return Result(store, train(store, create_run(store, version, chosen, name)), notes)
 
 
 def load(run: str, *, workspace: PathLike | None = None) -> Result:
     """A run by its name, wherever it was started."""
     store = Workspace(workspace)
-    return Result(RunLabels(store, store.runs.get(run)))
+    return Result(store, store.runs.get(run))
 
 
 def predict(
@@ -91,3 +123,8 @@ def predict(
 ) -> pd.DataFrame:
     """image, label and confidence for each new image."""
     return (run if isinstance(run, Result) else load(run, workspace=workspace)).predict(images, device=device)
+
+
+def projects(*, workspace: PathLike | None = None) -> pd.DataFrame:
+    """One row for each project of the workspace."""
+    return project_table(Workspace(workspace))

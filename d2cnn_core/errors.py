@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The message says what, where, and what to do."""
 
 
+class GoneError(InputError):
+    """The run or project was deleted, perhaps in another window."""
+
+
 class RunError(RuntimeError):
     """Training could not go on. The message names the setting to change."""
 

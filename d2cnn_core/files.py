@@ -1,13 +1,18 @@
 """Writing files so that a crash never leaves half of one, and finding the files that ship with the product."""
 
+import hashlib
 import os
+import shutil
 import uuid
+import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+
+UNREADABLE = (FileNotFoundError, ValueError, EOFError, zipfile.BadZipFile)
 
 
 @contextmanager
@@ -17,6 +22,9 @@ def atomic_write(destination: Path) -> Iterator[BinaryIO]:
     partial = destination.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
         with partial.open("wb") as file:
+            if destination.exists():
+                with suppress(OSError):  # Some file systems have no permissions to copy.
+                    shutil.copymode(destination, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -49,3 +57,29 @@ def write_array(destination: Path, rows: int, chunks: Iterable[np.ndarray]) -> N
                 header = np.lib.format.header_data_from_array_1_0(np.ascontiguousarray(chunk))
                 np.lib.format.write_array_header_1_0(file, header | {"shape": (rows, *chunk.shape[1:])})
             file.write(chunk.tobytes())
+
+
+def write_bytes(destination: Path, content: bytes) -> None:
+    with atomic_write(destination) as file:
+        file.write(content)
+
+
+def read_array(path: Path) -> np.ndarray | None:
+    """Memory-mapped. None if the file is missing or damaged."""
+    try:
+        return np.load(path, mmap_mode="r")
+    except UNREADABLE:
+        return None
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
+    """The arrays of an .npz file. None if it is missing or damaged."""
+    try:
+        with path.open("rb") as file:
+            return dict(np.load(file))
+    except UNREADABLE:
+        return None
+
+
+def content_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]

@@ -1,6 +1,7 @@
 """Bring in images and labels, and check what was read."""
 
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
@@ -14,25 +15,23 @@ from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.projects.location import is_out_of_reach, relocate_images
 from d2cnn_core.jobs.projects.preview import Preview, preview
 from d2cnn_core.workspace import Workspace
-from pages.panels.import_form import ambiguity_form, options_form
+from d2cnn_core.workspace.dataset_files import keep_upload
+from d2cnn_core.workspace.projects import Project
+from d2cnn_core.workspace.versions import Version
+from pages.panels.import_form import ambiguity_form, offer_rules, options_form, typed_rules
 from pages.panels.import_report import import_report
-from pages.widgets.context import use_version
+from pages.widgets.address import current_place, go_to, use
 from pages.widgets.live import follow
-from pages.widgets.text import caption, notice
+from pages.widgets.text import caption, notice, titled, typed_path
 
+NEW_PROJECT = 0
 state = st.session_state
-
-
-def typed_path(text: str) -> Path | None:
-    """Windows' "Copy as path" puts quotes round it."""
-    text = text.strip().strip("\"'")
-    return Path(text) if text else None
 
 
 def kept(upload: st.runtime.uploaded_file_manager.UploadedFile) -> Path:
     key = f"upload {upload.file_id}"
     if key not in state:
-        state[key] = workspace.datasets.keep_upload(upload.name, upload.getvalue())
+        state[key] = keep_upload(workspace.folder, upload.name, upload.getvalue())
     return state[key]
 
 
@@ -54,7 +53,7 @@ def sources_form() -> tuple[list[Path], Path | None]:
             help="CSV, TSV, xlsx, Parquet, JSON, XML or .mat.",
         )
     ]
-    with st.expander("Other ways in"):
+    with st.expander("Other ways in", expanded=bool(state.get("label paths"))):
         typed = st.text_area(
             "Paths of label files",
             placeholder="One per line",
@@ -69,19 +68,23 @@ def sources_form() -> tuple[list[Path], Path | None]:
             and images
         ):
             labels.append(images)
-    return [*labels, *filter(None, map(typed_path, typed.splitlines()))], images
+    return [*filter(None, map(typed_path, typed.splitlines())), *labels], images
 
 
 def reading_job(labels: list[Path], images: Path | None, options: ImportOptions, ambiguity: Ambiguity | None) -> Job:
     """Read in the background, and again whenever a choice or a file changes."""
+    rules = typed_rules()
     stamps = [path.stat().st_mtime_ns for path in (*labels, images) if path and path.exists()]
-    request = repr((labels, images, options, ambiguity, stamps))
+    request = repr((labels, images, options, rules, ambiguity, stamps))
     if state.get("request") != request:
         state["request"] = None
         background.forget(workspace, state.get("reading key", ""))
         key = state["reading key"] = f"read {uuid.uuid4()}"
         started = background.submit(
-            workspace, key, lambda report: preview(workspace, labels, images, options, ambiguity, report)
+            workspace,
+            key,
+            lambda report: preview(workspace, labels, images, options, rules, ambiguity, report),
+            quick=True,
         )
         # Set only once the job exists: a new click can end this script at any use of the state.
         state["request"] = request
@@ -91,41 +94,71 @@ def reading_job(labels: list[Path], images: Path | None, options: ImportOptions,
     return job
 
 
-def show_preview(preview: Preview) -> None:
-    if preview.problem:
-        notice(preview.problem, "error")
-    if preview.imported is None or preview.report is None:
-        return
-    if not preview.problem:
+def destination(found: Preview) -> tuple[Project | None, str]:
+    """The project that the labels go to, and the key of the choice. It starts at the one that is recognised."""
+    recognised = found.project.id if found.project else NEW_PROJECT
+    chosen = state.get(key := f"destination {recognised}", recognised)
+    return next((project for project in workspace.projects.all() if project.id == chosen), None), key
+
+
+def use_this_data(found: Preview) -> None:
+    assert found.imported and found.report
+    project, key = destination(found)
+    new_name = importing.usual_name(workspace, found.imported)
+    names = {NEW_PROJECT: f"Start a project: {new_name}"} | {
+        each.id: f"Add to {each.name}" for each in workspace.projects.all()
+    }
+    with st.container(horizontal=True, vertical_alignment="center"):
+        notice(f"Ready: {found.report.summary}.", "success")
+        if len(names) > 1:
+            start = list(names).index(project.id if project else NEW_PROJECT)
+            st.selectbox("Project", names, start, names.__getitem__, key=key, label_visibility="collapsed", width=280)
+        if st.button("Use this data", type="primary", icon=":material/arrow_forward:", icon_position="right"):
+            version = importing.store(workspace, found.imported, project.name if project else new_name).version
+            state["rules of"] = version.project_id
+            use(workspace, version.project_id)
+            go_to("train")
+    if project:
+        rules = found.imported.rules
+        caption("The project's answers carry over." + f" Merged and ignored: {rules.describe()}." * bool(rules))
+
+
+def show_preview(found: Preview) -> None:
+    if found.problem:
+        notice(found.problem, "error")
+    else:
+        use_this_data(found)
+    if found.imported and found.report:
+        import_report(workspace, found.imported, found.report)
+
+
+def take_up(project: Project, latest: Version) -> None:
+    offer_rules(project)
+    images = str(latest.root) if latest.root.suffix.lower() != ".mat" else ""
+    state.update({"images path": images, "label paths": "\n".join(map(str, latest.labels))})
+
+
+def current_project(project: Project) -> None:
+    versions = workspace.versions.all(project.id)
+    with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
-            notice(f"Ready: {preview.report.summary}.", "success")
-            if st.button("Use this data", type="primary", icon=":material/arrow_forward:", icon_position="right"):
-                use_version(importing.store(workspace, preview.imported))
-                st.switch_page("pages/train.py")
-    import_report(workspace, preview.imported, preview.report)
-
-
-def earlier_datasets() -> None:
-    if versions := workspace.datasets.latest():
-        st.markdown("**Or go back to**")
-    for version in versions:
-        with st.container(border=True):
-            with st.container(horizontal=True, vertical_alignment="center"):
-                caption(f"{version.name}: {version.summary}")
-                if st.button("Open", key=f"open {version.id}"):
-                    use_version(version)
-                    st.switch_page("pages/train.py")
-            if is_out_of_reach(version):
-                notice(
-                    f"The images are no longer at {version.root}. Plug their drive in, or say where they are now.",
-                    "warning",
-                )
-                if moved := typed_path(st.text_input("Where the images are now", key=f"moved {version.id}")):
-                    relocate_images(workspace, version, moved)
-                    st.rerun()
+            titled(
+                project.name,
+                versions[0].summary + f". Merged and ignored: {project.rules.describe()}" * bool(project.rules),
+            )
+            st.button("Add labels or edit classes", on_click=take_up, args=[project, versions[0]])
+        for version in {version.root: version for version in versions if is_out_of_reach(version)}.values():
+            notice(
+                f"The images are no longer at {version.root}. Plug their drive in, or say where they are now.",
+                "warning",
+            )
+            if moved := typed_path(st.text_input("Where the images are now", key=f"moved {version.id}")):
+                relocate_images(workspace, version, moved)
+                st.rerun()
 
 
 workspace = Workspace()
+place = current_place(workspace)
 with st.container(gap=None):
     st.header("Data", anchor=False)
     caption("Say where the images and labels are, and check what was read.")
@@ -142,12 +175,19 @@ if not labels:
             "Also read: one vote per row, a column per annotator or per class, captions, and exports from Label "
             "Studio, Mechanical Turk, Zooniverse and CVAT."
         )
-        earlier_datasets()
+        if place.project:
+            current_project(place.project)
     st.stop()
 
-files = str(hash(tuple(labels)))
-known: Preview = state.get(f"preview {files}", Preview())
+files = str(labels[0])
+known: Preview = state.get("preview", {}).get(sources := (*labels, images), Preview())
 dataset = known.imported.dataset if known.imported else None
+choice = (sources, state.get(destination(known)[1]))
+# Once for each choice, or a merge that changes which project is recognised would be taken away again.
+if known.imported and not known.problem and state.get("rules offered") != choice:
+    with suppress(InputError):  # A half-typed merge is pointed out below.
+        offer_rules(destination(known)[0])
+        state["rules offered"] = choice
 try:
     with form:
         options = options_form(
@@ -164,7 +204,7 @@ try:
         elif job.error:
             notice(job.error, "error")
         elif job.result is not known:
-            state[f"preview {files}"] = job.result
+            state["preview"] = {sources: job.result}
             st.rerun()  # The form offers this reading's columns and classes.
         else:
             show_preview(known)

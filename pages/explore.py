@@ -6,15 +6,17 @@ import streamlit as st
 
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.results.findings import findings
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import RunLabels, load_labels
 from d2cnn_core.jobs.results.similarity import SimilarImages
-from d2cnn_core.jobs.runs.launching import rebuild_inputs
+from d2cnn_core.jobs.runs.launching import is_live, rebuild_inputs
 from d2cnn_core.workspace.runs import Run
 from pages.panels import selection
 from pages.panels.filters import filtered_rows
+from pages.widgets.address import next_step
+from pages.widgets.answering import undo_bar
 from pages.widgets.cards import gallery, page_of, result_cards
-from pages.widgets.context import is_live, next_step, results_page
 from pages.widgets.detail import show_opened
+from pages.widgets.header import results_page
 from pages.widgets.live import follow, follow_run
 from pages.widgets.text import bullets, notice
 
@@ -68,7 +70,7 @@ def chosen_epoch(run: Run) -> int:
 
 
 def map_panel(results: RunLabels) -> None:
-    if SimilarImages(results).is_available:
+    if SimilarImages(workspace.cache, results).is_available:
         with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
             st.markdown(
                 "**Map**",
@@ -85,21 +87,21 @@ def map_panel(results: RunLabels) -> None:
                 label_visibility="collapsed",
             )
         with st.spinner("Laying out the map…"):
-            selection.image_map(results, colour_by)
+            selection.image_map(workspace, results, colour_by)
         return
-    job = background.find(results.workspace, f"inputs {results.run.id}")
+    job = background.find(workspace, f"inputs {results.run.id}")
     if job and job.is_active:
         follow(job)
         return
     notice(job.error if job and job.error else "The map needs the images' features, which are no longer in the cache.")
-    st.button("Rebuild them", on_click=rebuild_inputs, args=[results.workspace, results.run])
+    st.button("Rebuild them", on_click=rebuild_inputs, args=[workspace, results.run])
 
 
 def images_tab(results: RunLabels) -> None:
     plots, pictures = st.columns([2, 3], gap="medium")
     with pictures:
-        rows, signature = filtered_rows(results)
-        gallery(result_cards(results, rows[page_of(rows, f"page {signature}", 20)]), "explored")
+        rows, signature = filtered_rows(workspace, results)
+        gallery(result_cards(workspace, results, rows[page_of(rows, f"page {signature}", 20)]), "explored")
     with plots:
         map_panel(results)
         view = st.segmented_control(
@@ -137,19 +139,20 @@ def quality_tab(results: RunLabels) -> None:
     st.dataframe(table, hide_index=True, column_config=columns)
 
 
-latest = results_page("Explore", "See how each image was settled.")
-workspace, run = latest.workspace, latest.run
+workspace, latest = results_page("Explore", "See how each image was settled.")
+run = latest.run
 with st.container():
     if is_live(workspace, run):
         follow_run(workspace, run)
 with st.container():
     epoch = chosen_epoch(run)
-results = latest if epoch == latest.epoch else RunLabels(workspace, run, epoch)
+results = latest if epoch == latest.epoch else load_labels(workspace, run, epoch)
 with st.container():
     for warning in results.warnings():
         notice(warning, "warning")
-images, quality = st.tabs(["Images", "Quality and annotators"], key="explore tab", on_change="rerun")
+undo_bar(workspace, run.project_id)
+images, quality = st.tabs(["Images", "Quality and annotators"], key="tab", on_change="rerun", bind="query-params")
 with quality if quality.open else images:
     (quality_tab if quality.open else images_tab)(results)
 next_step("review", "Review the doubtful ones")
-show_opened(results)
+show_opened(workspace, results)

@@ -1,21 +1,24 @@
 """Take the cleaned labels away."""
 
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
+from d2cnn_core.errors import GoneError
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.export.destination import FORMATS
-from d2cnn_core.jobs.export.writing import export, export_bytes
+from d2cnn_core.jobs.export.folders import safe_name
+from d2cnn_core.jobs.export.label_studio import has_task
+from d2cnn_core.jobs.export.tables import for_excel
+from d2cnn_core.jobs.export.writing import export, export_bytes, exported_rows
 from d2cnn_core.jobs.results.findings import findings
-from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
+from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels, load_labels
 from d2cnn_core.wording import counted
-from pages.widgets.context import results_page
-from pages.widgets.live import follow
-from pages.widgets.text import bullets, notice
+from pages.widgets.header import results_page
+from pages.widgets.live import follow, keep_current
+from pages.widgets.text import bullets, caption, notice, typed_path
 
 PREVIEW_ROWS = 100
 
@@ -33,38 +36,55 @@ def status_table(results: RunLabels) -> None:
 
 def download(results: RunLabels, kind: str, title: str, min_confidence: float) -> None:
     def content() -> bytes:
-        # Read at the click, so that it has the latest epoch and every decision made since this page was drawn.
-        latest = RunLabels(results.workspace, results.workspace.runs.get(results.run.id))
-        return export_bytes(latest, kind, min_confidence)
+        latest = results
+        # With any answer of the last moment. If the run was deleted in that moment, what is on screen remains.
+        with suppress(GoneError):
+            latest = load_labels(workspace, results.run)
+        written = export_bytes(workspace, latest, kind, min_confidence)
+        return for_excel(written) if kind == "csv" else written
 
-    stem = {"html": "summary", "label-studio": "predictions"}.get(kind, "cleaned-labels")
-    st.download_button(
-        title,
-        content,
-        stem + FORMATS[kind],
-        type="primary" if kind == "csv" else "secondary",
-        icon=":material/download:",
-        on_click="ignore",
-    )
+    what = {"html": "summary", "label-studio": "predictions"}.get(kind, "labels")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.download_button(
+            title,
+            content,
+            safe_name(f"{results.run.name}-{what}") + FORMATS[kind],
+            type="primary" if kind == "csv" else "secondary",
+            icon=":material/download:",
+            on_click="ignore",
+            width=230,
+        )
+        caption(
+            "About all images, whatever their confidence" if kind == "html" else held(results, kind, min_confidence)
+        )
+
+
+def held(results: RunLabels, kind: str, min_confidence: float) -> str:
+    return f"{len(exported_rows(results, kind, min_confidence)):,} of {counted(len(results.dataset), 'image')}"
 
 
 def class_folders(results: RunLabels, min_confidence: float) -> None:
     key = f"folders {results.run.id}"
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        folder = st.text_input(
+    with st.form("copy", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        typed = st.text_input(
             "Or copy the images into one folder per class", placeholder="A new folder, such as ~/sorted"
-        ).strip()
-        if st.button("Copy", disabled=not folder):
-            background.submit(results.workspace, key, partial(export, results, Path(folder), "folders", min_confidence))
-    if (job := background.find(results.workspace, key)) is None:
+        )
+        copy = st.form_submit_button("Copy")
+    if copy and (folder := typed_path(typed)):
+        work = partial(export, workspace, results, folder, "folders", min_confidence)
+        background.submit(workspace, key, work, quick=True)
+    elif copy:
+        notice("Type the path of a new folder first.", "error")
+    caption(f"It takes {held(results, 'folders', min_confidence)}.")
+    if (job := background.find(workspace, key)) is None:
         return
     if job.is_active:
         follow(job)
     else:
-        notice(job.error or "The images were copied.", "error" if job.error else "success")
+        notice(job.error or " ".join(job.result), "error" if job.error else "success")
 
 
-results = results_page("Export", "One label for each image.")
+workspace, results = results_page("Export", "One label for each image.")
 if results.run.state != "finished":
     notice(
         f"This run is at epoch {results.epoch} of {results.run.recipe.epochs}, so its labels are not final.", "warning"
@@ -85,20 +105,18 @@ with right:
         format="percent",
         help="At 0, every image is listed, even those without a label.",
     )
-    kept = np.flatnonzero(results.confidence >= least) if least else np.arange(len(results.dataset))
-    st.caption(f"{len(kept):,} of {counted(len(results.dataset), 'image')} will be exported.")
-    with st.container(horizontal=True):
-        download(results, "csv", "Download CSV", least)
-        download(results, "parquet", "Parquet", least)
-        if results.dataset.studio_control:
-            download(results, "label-studio", "Label Studio predictions", least)
-        download(results, "html", "Summary to share", least)
+    download(results, "csv", "Download CSV", least)
+    download(results, "parquet", "Parquet", least)
+    if results.dataset.studio_control and has_task(results.dataset).any():
+        download(results, "label-studio", "Label Studio predictions", least)
+    download(results, "html", "Summary to share", least)
     if results.dataset.features is None:
         class_folders(results, least)
 st.markdown("**The first rows**")
 decimals = st.column_config.NumberColumn(format="%.3f")
 st.dataframe(
-    results.table(kept[:PREVIEW_ROWS]),
+    results.table(exported_rows(results, "csv", least)[:PREVIEW_ROWS]),
     hide_index=True,
     column_config=dict.fromkeys(("confidence", "margin", "weight"), decimals),
 )
+keep_current(workspace, results)

@@ -3,11 +3,11 @@
 import streamlit as st
 
 from d2cnn_core.jobs.projects.demo import demo_sample, store_demo
-from d2cnn_core.jobs.runs.launching import decode_ahead, warm_up
+from d2cnn_core.jobs.runs.launching import warm_up
 from d2cnn_core.workspace import Workspace
+from pages.panels.project_list import project_list
+from pages.widgets.address import current_place, go_to, use
 from pages.widgets.cards import gallery, plain_card
-from pages.widgets.context import current_version, use_version
-from pages.widgets.text import caption
 
 workspace = Workspace()
 _, middle, _ = st.columns([1, 5, 1])
@@ -18,6 +18,11 @@ with middle:
         "one is right. **D²CNN Studio** learns from all your images at once to work out which, lets you watch and "
         "correct it, and gives you the cleaned labels as a CSV."
     )
+    with st.container():
+        current = current_place(workspace).project
+        if workspace.projects.all():
+            st.subheader("Your projects", anchor=False)
+            project_list(workspace, current)
     sample, pictures = demo_sample(6)
     gallery(
         [plain_card(sample, row, picture) for row, picture in enumerate(pictures)],
@@ -33,10 +38,9 @@ with middle:
             "About a minute, with no network."
         )
         if st.button("Try the demo", type="primary", icon=":material/play_arrow:"):
-            demo_version = store_demo(workspace)
-            decode_ahead(workspace, demo_version)
-            use_version(demo_version)
-            st.switch_page("pages/train.py")
+            with st.spinner("Reading the images…"):
+                use(workspace, store_demo(workspace).project_id)
+            go_to("train")
     with own:
         st.subheader("Clean your own labels", anchor=False)
         st.markdown(
@@ -44,11 +48,7 @@ with middle:
             "Turk or CVAT. Nothing leaves this computer."
         )
         if st.button("Use my data", icon=":material/folder_open:"):
-            st.switch_page("pages/data.py")
-    if version := current_version(workspace):
-        with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            caption(f"Last used: {version.name}, with {version.summary}.")
-            st.page_link("pages/train.py", label="Carry on", icon=":material/arrow_forward:", icon_position="right")
+            go_to("data")
     steps = {
         "1. Train": "Watch each image's candidates resolve, epoch by epoch.",
         "2. Explore and tune": "See what it is unsure of, and try other settings.",

@@ -2,36 +2,46 @@
 
 import streamlit as st
 
+from d2cnn_core.jobs.answers.recording import usual_reviewer
 from d2cnn_core.jobs.results.audit import audit
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import RunLabels, load_labels
 from d2cnn_core.jobs.results.review import doubtful_first
+from pages.panels.answer_files import answer_files
 from pages.panels.review_queue import review_queue
+from pages.widgets.address import next_step
+from pages.widgets.answering import give, undo_bar
 from pages.widgets.cards import gallery, result_cards
-from pages.widgets.context import next_step, results_page
 from pages.widgets.detail import show_opened
+from pages.widgets.header import results_page
+from pages.widgets.live import as_it_is_now
 from pages.widgets.text import notice
 
 GRID_SIZE = 24
 
 
+def reread() -> RunLabels:
+    """With the new answers, but at the same epoch, so that a live run does not reorder the queue."""
+    as_it_is_now(workspace, run)
+    return load_labels(workspace, run)
+
+
 @st.fragment
 def one_by_one() -> None:
-    # Read again for the new decisions, but at the same epoch, so that a live run does not reorder the queue.
-    results = RunLabels(workspace, run)
+    results = reread()
     left = int(results.has_status("uncertain", "overruled").sum())
     st.markdown(
-        f"**{results.decided.sum():,}** decided · **{left:,}** uncertain or overruled left · about "
+        f"**{results.answered.sum():,}** answered · **{left:,}** uncertain or overruled left · about "
         f"**{results.expected_wrong:,.0f}** labels likely still wrong"
     )
-    review_queue(results, doubtful_first(results), "review")
+    review_queue(workspace, results, doubtful_first(results), "review")
 
 
 def by_class(results: RunLabels) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        label = st.selectbox("Class", results.classes, width=280, key="grid class")
+        label = st.selectbox("Class", results.classes, width=280, key="class", bind="query-params")
         waiting = doubtful_first(results)
         waiting = waiting[results.label[waiting] == results.classes.index(label)]
-        page = results.dataset.paths(waiting[:GRID_SIZE])
+        page = waiting[:GRID_SIZE].tolist()
         # The key names the page, so that a double click cannot accept one that was never seen.
         st.button(
             f"Accept these {len(page)}",
@@ -39,22 +49,20 @@ def by_class(results: RunLabels) -> None:
             icon=":material/done_all:",
             key=f"accept {hash(tuple(page))}",
             disabled=not page,
-            on_click=workspace.decisions.add,
-            args=[run.dataset_id, dict.fromkeys(page, label)],
+            on_click=give,
+            args=[workspace, results, page, label],
         )
-        if st.button("Undo", icon=":material/undo:"):
-            workspace.decisions.undo(run.dataset_id)
-            st.rerun()
+        undo_bar(workspace, run.project_id)
     st.caption(
         f"{len(waiting):,} left in this class, the most doubtful first. "
         "Click any that do not belong and correct them, then accept the page."
     )
-    gallery(result_cards(results, waiting[:GRID_SIZE], most=1), "class grid")
+    gallery(result_cards(workspace, results, waiting[:GRID_SIZE], most=1), "class grid")
 
 
 @st.fragment
 def random_sample() -> None:
-    results = RunLabels(workspace, run)
+    results = reread()
     checked, interval, waiting = audit(results)
     if interval:
         notice(
@@ -66,22 +74,33 @@ def random_sample() -> None:
             "Label a random sample without seeing the run's answer. "
             "A hundred images give its accuracy to within about six points. These answers never train a run."
         )
-    review_queue(results, waiting, "audit")
+    review_queue(workspace, results, waiting, "audit")
 
 
-latest = results_page("Review", "Your answers win in the export, and teach the next run.")
-workspace, run = latest.workspace, latest.run
-queue, grid, sample = st.tabs(
-    ["Most doubtful first", "A class at a time", "Audit"], key="review tab", on_change="rerun"
+workspace, latest = results_page("Review", "Your answers win in the export, and teach the next run.")
+run = latest.run
+with st.container():
+    for note in latest.answers.notes:
+        notice(note, "warning")
+queue, grid, sample, files = st.tabs(
+    ["Most doubtful first", "A class at a time", "Audit", "Files and log"],
+    key="tab",
+    on_change="rerun",
+    bind="query-params",
 )
 if grid.open:
     with grid:
         by_class(latest)
-    show_opened(latest)
+    show_opened(workspace, latest)
 elif sample.open:
     with sample:
         random_sample()
+elif files.open:
+    with files:
+        answer_files(workspace, latest)
 else:
     with queue:
         one_by_one()
-next_step("export", "Export the labels")
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    st.text_input("Answering as", placeholder=usual_reviewer(), key="reviewer name", persist_state="session", width=220)
+    next_step("export", "Export the labels")

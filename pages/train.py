@@ -3,18 +3,19 @@
 import streamlit as st
 
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
 from d2cnn_core.jobs.runs.cost import describe_cost
-from d2cnn_core.jobs.runs.launching import job_of, start_run
-from d2cnn_core.jobs.runs.planning import ImageTraits, create_run, settle, traits_of
+from d2cnn_core.jobs.runs.launching import is_live, job_of, start_new_run, start_run
+from d2cnn_core.jobs.runs.planning import ImageTraits, settle, traits_of
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.datasets import Version
 from d2cnn_core.workspace.runs import Run
+from d2cnn_core.workspace.versions import Version
 from pages.panels.dashboard import dashboard
+from pages.widgets.address import next_step, use
 from pages.widgets.cards import gallery, plain_card
-from pages.widgets.context import header, is_live, next_step, use_run
 from pages.widgets.detail import show_opened
+from pages.widgets.header import header
 from pages.widgets.live import follow_run
 from pages.widgets.settings_form import settings_form
 from pages.widgets.text import caption, notice
@@ -43,9 +44,7 @@ def new_run(workspace: Workspace, version: Version, busy: bool) -> None:
         settings, name = settings_form(version, traits)
         recipe, note = settle(settings, traits, len(version.dataset.usable_rows), version.dataset.has_votes)
         if top.button("Start", type="primary", icon=":material/play_arrow:", width="stretch", disabled=busy):
-            started = create_run(workspace, version, settings, name or None)
-            start_run(workspace, started)
-            use_run(started)
+            use(workspace, version.project_id, start_new_run(workspace, version.project_id, settings, name or None))
             st.rerun()
     except InputError as error:
         with top:
@@ -76,6 +75,18 @@ def controls(workspace: Workspace, run: Run, live: bool) -> None:
                 st.button("Start again", on_click=start_run, args=[workspace, run, True])
 
 
+def progress_so_far(workspace: Workspace, run: Run) -> None:
+    try:
+        results = load_labels(workspace, run)
+    except InputError as error:
+        notice(str(error), "error")
+        if run.state != "failed" and not is_live(workspace, run):
+            st.button("Start again", on_click=start_run, args=[workspace, run, True])
+        return
+    dashboard(workspace, results)
+    show_opened(workspace, results)
+
+
 def preview(workspace: Workspace, version: Version, started: bool) -> None:
     dataset = version.dataset
     rows = dataset.usable_rows[(-dataset.set_sizes[dataset.usable_rows].clip(max=2)).argsort(kind="stable")[:12]]
@@ -89,7 +100,7 @@ def preview(workspace: Workspace, version: Version, started: bool) -> None:
     )
 
 
-workspace, version, run = header("Train", "Watch the candidates resolve.")
+workspace, version, run = header("Train", "Watch the candidates resolve.", about_run=False)
 live = run is not None and is_live(workspace, run)
 form, view = st.columns([1, 3], gap="medium")
 with form:
@@ -97,11 +108,9 @@ with form:
 with view:
     if run:
         controls(workspace, run, live)
-        if run.version_id != version.id:
-            notice("This run used an earlier import of the labels. Press Start to train on the latest.")
+        if (own := workspace.versions.get(run.version_id)).folder != version.folder:
+            notice(f"{run.name} trained on an earlier import, of {own.summary}. Press Start to train on the latest.")
     if run and run.epochs_done:
-        results = RunLabels(workspace, run)
-        dashboard(results)
-        show_opened(results)
+        progress_so_far(workspace, run)
     else:
         preview(workspace, version, started=run is not None)

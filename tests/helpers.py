@@ -6,7 +6,7 @@ from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.importing.assembly import assemble
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.progress import Halt
@@ -59,14 +59,16 @@ def read_csv(path):
 
 
 def new_run(workspace, toy, labels=None, **settings):
-    version = importing.store(workspace, importing.read([labels or toy.votes], toy.images, ImportOptions(), toy.truth))
+    version = importing.store(
+        workspace, importing.read([labels or toy.votes], toy.images, ImportOptions(), toy.truth)
+    ).version
     return create_run(
         workspace, version, Settings(**{"backbone": "small-cnn", "epochs": 4, "device": "cpu"} | settings)
     )
 
 
 def trained(workspace, toy, labels=None, **settings):
-    return RunLabels(workspace, train(workspace, new_run(workspace, toy, labels, **settings)))
+    return load_labels(workspace, train(workspace, new_run(workspace, toy, labels, **settings)))
 
 
 def pause_after(workspace, run, epochs):
@@ -79,3 +81,23 @@ def pause_after(workspace, run, epochs):
     except Halt:
         return workspace.runs.get(run.id)
     raise AssertionError("The run finished before the pause.")
+
+
+def answer(workspace, results, labels, kind="review"):
+    """Give these answers, by image name, as one action."""
+    names = results.dataset.names
+    verdicts = [results.verdicts([names.get_loc(image)], label)[0] for image, label in labels.items()]
+    return workspace.answers.add(results.version, verdicts, kind, "tester").action
+
+
+def answers_of(workspace, project_id):
+    return {each.image: each.label for each in workspace.answers.current(project_id).values()}
+
+
+def exported(d2cnn, run, *images):
+    """The label and status of these images in a fresh export."""
+    d2cnn("export", run, "--out", "exported.csv")
+    return [
+        " ".join(row)
+        for row in read_csv("exported.csv").set_index("image").loc[list(images), ["label", "status"]].to_numpy()
+    ]

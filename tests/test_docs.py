@@ -79,5 +79,7 @@ def test_links_and_names_exist(page):
         if heading:
             headings = re.findall(r"^#+ (.*)", text(page.parent / path), re.MULTILINE)
             assert heading in [title.lower().replace(" ", "-") for title in headings]
-    for name in re.findall(r"`((?:methods|analysis|presets|settings|data|workspace\.database)\.[\w.]+)`", text(page)):
+    for name in re.findall(
+        r"`((?:methods|analysis|presets|settings|catalogue|data|workspace\.migrations)\.[\w.]+)`", text(page)
+    ):
         assert pkgutil.resolve_name(f"d2cnn_core.{name}")

@@ -20,6 +20,8 @@ SIGNATURES = {
     "predict": "run images workspace device",
     "Result.export": "self out format min_confidence",
     "Result.predict": "self images device",
+    "projects": "workspace",
+    "Result.review": "self answers by new_classes",
     "D2CNNLoss": "candidates alpha gamma t_max ramp_epochs",
     "D2CNNLoss.forward": "self logits indices",
     "D2CNNLoss.end_epoch": "self",
@@ -53,6 +55,8 @@ FLAGS = {
     "clean": CLEANING,
     "tune": CLEANING,
     "runs": "",
+    "projects": "json",
+    "review": "answers by new-classes log out",
     "resume": "out restart device format",
     "export": "out format epoch min-confidence",
     "predict": "images out device",
@@ -99,3 +103,65 @@ def test_a_frozen_workspace_opens_exports_and_resumes(d2cnn, version, run):
     history = d2cnn_core.load(run).history
     assert len(history) == 4 and history["accuracy"].iloc[-1] > 0.9
     assert history.loc[1, "seconds"] == before.loc[1, "seconds"]  # It went on, and did not start again.
+
+
+PROJECT_FLAGS = {"--project", "--answers", "--new-classes"}
+DEFAULTS = {
+    "clean": {"images": None, "name": None, "truth": None, "options": None, "project": None, "answers": None},
+    "predict": {"workspace": None, "device": "auto"},
+    "Result.export": {"format": None, "min_confidence": 0},
+    "Result.review": {"by": None, "new_classes": False},
+    "D2CNNLoss": {"alpha": 0.001, "gamma": 0.6, "t_max": 1, "ramp_epochs": 18},
+    "TemporalEnsemble": {"gamma": 0.6},
+    "ImportOptions": {"layout": None, "keep_na": False, "ignore": (), "min_share": 0, "include_unlabelled": False},
+    "PLKNN": {"neighbours": 10},
+    "IPAL": {"neighbours": 10, "rounds": 100, "spread": 0.95},
+    "M3PL": {"cost": 1.0},
+    "SURE": {"landmarks": 2000, "push": 0.3, "ridge": 0.05, "rounds": 50},
+    "RegISL": {"discrimination": 0.01, "neighbours": 10, "rounds": 300, "width": 1.0},
+    "MCar": {"cost": 10.0, "rounds": 60, "scale": 10.0},
+    "WMCarICE": {"cost": 10.0, "rounds": 60, "scale": 10.0},
+}
+# Whether the picture may overrule, and what auto chooses, are left free to be corrected.
+TRAINING_DEFAULTS = {
+    **dict.fromkeys(("epochs", "alpha", "gamma", "t_max", "ramp", "batch_size", "learning_rate", "image_size")),
+    "method": "auto", "backbone": "auto", "preset": "standard", "flip": True, "fine_tune": False, "holdout": 0,
+    "resolved_at": 0.9, "seed": 0, "device": "auto", "precision": "auto", "compile": False,
+}  # fmt: skip
+READING_DEFAULTS = {"layout": None, "keep_na": False, "min_share": 0, "include_unlabelled": False}
+FLAG_DEFAULTS = {
+    "check": READING_DEFAULTS,
+    "clean": TRAINING_DEFAULTS | READING_DEFAULTS | {"format": None, "project": None},
+    "tune": TRAINING_DEFAULTS | READING_DEFAULTS,
+    "resume": {"restart": False, "device": None},
+    "export": {"format": None, "epoch": None, "min_confidence": 0},
+    "predict": {"device": "auto"},
+    "benchmark": {"folds": 5, "limit": None},
+    "study": {"folds": 5, "shares": "0.1,0.4,0.7"},
+}
+
+
+@pytest.mark.parametrize("command", ["clean", "tune"])
+def test_project_flags(command):
+    options = typer.main.get_command(cli).commands[command].params
+    assert {flag for option in options for flag in option.opts} >= PROJECT_FLAGS
+
+
+@pytest.mark.parametrize(("name", "defaults"), DEFAULTS.items())
+def test_defaults(name, defaults):
+    owner, _, method = name.partition(".")
+    found = getattr(d2cnn_core, owner)
+    parameters = inspect.signature(getattr(found, method) if method else found).parameters
+    assert {each: parameters[each].default for each in defaults} == defaults
+
+
+@pytest.mark.parametrize(("command", "defaults"), FLAG_DEFAULTS.items())
+def test_flag_defaults(command, defaults):
+    options = typer.main.get_command(cli).commands[command].params
+    assert {option.name: option.default for option in options}.items() >= defaults.items()
+
+
+def test_setting_defaults(toy):
+    assert dataclasses.asdict(Settings()).items() >= TRAINING_DEFAULTS.items()
+    result = d2cnn_core.clean(toy.candidates, toy.images, backbone="small-cnn", epochs=5, method="d2cnn")
+    assert result.history["T"].round(3).tolist() == [0.007, 0.108, 0.574, 1, 1]

@@ -9,15 +9,17 @@ import numpy as np
 from scipy.io import savemat
 
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.jobs.answers.recording import Reviewer
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.progress import Halt, Progress
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.database import MIGRATIONS
+from d2cnn_core.workspace.dataset_files import keep_upload
+from d2cnn_core.workspace.migrations import MIGRATIONS
 from tools.toy_data import make_toy
 
 
@@ -37,7 +39,7 @@ def main() -> None:
         noisy = truth + np.random.default_rng(0).normal(0, 0.1, truth.shape)
         savemat(f"{scratch}/set.mat", {"data": noisy, "partial_target": truth.T, "target": truth.T})
         images, votes, known, features = (
-            workspace.datasets.keep_upload(path.name, path.read_bytes())
+            keep_upload(workspace.folder, path.name, path.read_bytes())
             for path in (archive, toy.votes, toy.truth, Path(scratch, "set.mat"))
         )
     datasets = {
@@ -45,14 +47,16 @@ def main() -> None:
         "features": (importing.read([features], None, ImportOptions()), "auto"),
     }
     for name, (imported, backbone) in datasets.items():
-        version = importing.store(workspace, imported)
+        version = importing.store(workspace, imported).version
         run = create_run(workspace, version, Settings(backbone=backbone, epochs=4, precision="float32"), name)
         with suppress(Halt):
             train(workspace, run, _pause)
-        first, second, third = version.dataset.names[:3]
-        workspace.decisions.add(version.dataset_id, {first: version.dataset.classes[0], second: None})
-        workspace.decisions.add(version.dataset_id, {third: version.dataset.classes[2]}, "audit")
-        export(RunLabels(workspace, workspace.runs.get(name)), folder / f"{name}.csv")
+        results, reviewer = load_labels(workspace, workspace.runs.get(name)), Reviewer(workspace, "reviewer")
+        reviewer.answer(version, results.verdicts([0], version.classes[0]) + results.verdicts([1], None), "review", 0)
+        reviewer.answer(version, results.verdicts([2], version.classes[2]), "audit", 0)
+        reviewer.answer(version, results.verdicts([3], version.classes[1]), "review", 0)
+        reviewer.undo()
+        export(workspace, load_labels(workspace, results.run), folder / f"{name}.csv")
     shutil.rmtree(workspace.cache.folder)
     for lock in workspace.folder.rglob("*.lock"):
         lock.unlink()

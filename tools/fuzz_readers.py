@@ -110,7 +110,7 @@ def attempts(files: list[tuple[str, bytes]], folder: Path, seed: int) -> Iterato
         options = ImportOptions(layout=layout, classes=["horse|pony", "mule"] if layout == "captions" else ())
         try:
             imported = assemble([folder / name], None, options)
-            make_report(imported, None).lines()
+            make_report(imported).lines()
             imported.dataset.listing().to_parquet()
         except InputError:
             pass

@@ -2,12 +2,14 @@
 
 import multiprocessing
 import random
+import shutil
 import sqlite3
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -16,9 +18,12 @@ from unittest.mock import patch
 import numpy as np
 
 from d2cnn_core.data.importing.options import ImportOptions
-from d2cnn_core.jobs.export.writing import export, export_bytes
+from d2cnn_core.jobs.answers.answer_files import record_answers
+from d2cnn_core.jobs.answers.recording import Reviewer, answer_log
+from d2cnn_core.jobs.export.tables import table_bytes
+from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings
@@ -27,46 +32,51 @@ from d2cnn_core.workspace.run_files import RunFiles
 from d2cnn_core.workspace.runs import Run
 from tools.toy_data import Toy, make_toy
 
-PHASES = ("import", "training", "checkpoint", "review", "export")
+PHASES = ("migration", "import", "training", "checkpoint", "review", "file of answers", "export")
+RELEASED = Path(__file__).resolve().parent.parent / "tests" / "frozen" / "format-1-used"
 SETTINGS = Settings(backbone="small-cnn", epochs=8, device="cpu")
 
 
 def _begin(workspace: Workspace, toy: Toy) -> Run:
     imported = importing.read([toy.votes], toy.images, ImportOptions())
-    importing.check(workspace, imported)
-    return create_run(workspace, importing.store(workspace, imported), SETTINGS)
+    return create_run(workspace, importing.store(workspace, imported, "toy").version, SETTINGS, "toy")
 
 
 def _whole_job(folder: Path, toy: Toy, tell: Connection) -> None:
-    """Tells the parent each phase as it starts and ends, and each decision once it is acknowledged."""
-    save_checkpoint = RunFiles.save_checkpoint
+    """Tells the parent each phase as it starts and ends, and each answer once it is acknowledged."""
+
+    @contextmanager
+    def phase(name: str) -> Iterator[None]:
+        tell.send(("start", name))
+        yield
+        tell.send(("end", name))
 
     def announced(files: RunFiles, state: dict[str, Any]) -> None:
-        tell.send(("start", "checkpoint"))
-        save_checkpoint(files, state)
-        tell.send(("end", "checkpoint"))
+        with phase("checkpoint"):
+            save_checkpoint(files, state)
 
-    tell.send(("start", "import"))
-    workspace = Workspace(folder)
-    run = _begin(workspace, toy)
-    tell.send(("end", "import"))
-    tell.send(("start", "training"))
-    with patch.object(RunFiles, "save_checkpoint", announced):
+    save_checkpoint = RunFiles.save_checkpoint
+    shutil.copytree(RELEASED / "workspace", folder)
+    with phase("migration"):
+        workspace = Workspace(folder)
+    with phase("import"):
+        run = _begin(workspace, toy)
+    with phase("training"), patch.object(RunFiles, "save_checkpoint", announced):
         run = train(workspace, run)
-    tell.send(("end", "training"))
-    tell.send(("start", "review"))
-    for number in range(30):
-        workspace.decisions.add(run.dataset_id, {f"{number:03}.png": "mule"})
-        tell.send(("decided", f"{number:03}.png"))
-    tell.send(("end", "review"))
-    tell.send(("start", "export"))
-    for _ in range(5):
-        export(RunLabels(workspace, run), folder / "out.csv")
-    tell.send(("end", "export"))
+    results, reviewer = load_labels(workspace, run), Reviewer(workspace, "keys")
+    with phase("review"):
+        for row in range(30):
+            reviewer.answer(results.version, results.verdicts([row], "mule"), "review", 0)
+            tell.send(("answered", results.dataset.names[row]))
+    with phase("file of answers"):
+        record_answers(workspace, results.version, toy.truth, "file")
+    with phase("export"):
+        for _ in range(5):
+            export(workspace, load_labels(workspace, run), folder / "out.csv")
 
 
 def _run_child(folder: Path, toy: Toy, phase: str = "", delay: float = 0) -> tuple[list[str], dict[str, float]]:
-    """The acknowledged decisions, and how long each phase took."""
+    """The acknowledged answers, and how long each phase took."""
     # A fork server imports torch once for all the children.
     context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
     context.set_forkserver_preload(["torch._dynamo", "d2cnn_core.jobs.runs.train", "d2cnn_core.jobs.export.writing"])
@@ -74,15 +84,15 @@ def _run_child(folder: Path, toy: Toy, phase: str = "", delay: float = 0) -> tup
     child = context.Process(target=_whole_job, args=(folder, toy, tell))
     child.start()
     tell.close()
-    decided, durations = [], {}
+    answered, durations = [], {}
     started: dict[str, float] = {}
     while True:
         try:
             event, subject = listen.recv()
         except EOFError:
             break
-        if event == "decided":
-            decided.append(subject)
+        if event == "answered":
+            answered.append(subject)
         elif event == "end":
             durations[subject] = time.monotonic() - started[subject]
         elif subject == phase:
@@ -92,20 +102,34 @@ def _run_child(folder: Path, toy: Toy, phase: str = "", delay: float = 0) -> tup
             started[subject] = time.monotonic()
     child.join()
     assert child.exitcode != 1, "The job failed by itself."
-    return decided, durations
+    return answered, durations
 
 
-def _check(folder: Path, toy: Toy, decided: list[str], unbroken: RunLabels) -> str:
+def _migrated(workspace: Workspace) -> list[bytes]:
+    """The labels and the logs that came from the released workspace."""
+    runs = [workspace.runs.get(file.stem) for file in sorted(RELEASED.glob("*.csv"))]
+    tables = [(load_labels(workspace, run).table(), answer_log(workspace, run.project_id)) for run in runs]
+    return [table_bytes(table) for pair in tables for table in pair]
+
+
+def _check(folder: Path, toy: Toy, answered: list[str], reference: Workspace) -> str:
     """The state that the run was found in."""
-    workspace = Workspace(folder)
-    with closing(sqlite3.connect(folder / "workspace.sqlite")) as database:
-        assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
-    found = workspace.runs.all()
+    workspace, unbroken = Workspace(folder), load_labels(reference, reference.runs.get("toy"))
+    for name in ("workspace.sqlite", next(folder.glob("workspace-format-1-*.sqlite")).name):
+        with closing(sqlite3.connect(folder / name)) as database:
+            assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+            assert not database.execute("PRAGMA foreign_key_check").fetchall()
+    assert _migrated(workspace) == _migrated(reference)
+    found = [run for run in workspace.runs.all() if run.name == "toy"]
     run = found[0] if found else _begin(workspace, toy)
     assert run.state in ("waiting", "interrupted", "finished") and (run.state != "waiting" or not run.epochs_done)
-    assert set(decided) <= set(workspace.decisions.current(run.dataset_id))
-    assert np.array_equal(RunLabels(workspace, train(workspace, run)).state, unbroken.state)
-    assert not (folder / "out.csv").exists() or (folder / "out.csv").read_bytes() == export_bytes(unbroken, "csv")
+    log = answer_log(workspace, run.project_id)
+    assert set(answered) <= set(log.query("who == 'keys'")["image"])
+    assert len(log.query("who == 'file'")) in (0, len(unbroken.dataset))
+    assert np.array_equal(load_labels(workspace, train(workspace, run)).state, unbroken.state)
+    if (folder / "out.csv").exists():
+        assert (folder / "out.csv").read_bytes() == table_bytes(unbroken.table())
+        assert workspace.exports.all(run.project_id)[0].table() is not None
     return run.state if found else "not created"
 
 
@@ -114,18 +138,17 @@ def kill_at_random(folder: Path, kills: int, seed: int = 0) -> Counter[tuple[str
     toy, chance = make_toy(folder / "data"), random.Random(seed)
     _, durations = _run_child(folder / "unbroken", toy)
     reference = Workspace(folder / "unbroken")
-    unbroken = RunLabels(reference, reference.runs.all()[0])
     outcomes: Counter[tuple[str, str]] = Counter()
     for number in range(kills):
         phase = PHASES[number % len(PHASES)]
-        decided, _ = _run_child(folder / str(number), toy, phase, chance.uniform(0, durations[phase]))
-        outcomes[phase, _check(folder / str(number), toy, decided, unbroken)] += 1
+        answered, _ = _run_child(folder / str(number), toy, phase, chance.uniform(0, durations[phase]))
+        outcomes[phase, _check(folder / str(number), toy, answered, reference)] += 1
     return outcomes
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        counted = kill_at_random(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 50)
+        counted = kill_at_random(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 200)
     for (when, state), times in sorted(counted.items()):
         print(f"killed during {when}, run {state}: {times}")
     print(f"{counted.total()} kills, nothing lost")

@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 import typer
 
-from d2cnn_core.cli import app_command, benchmarking, cleaning, stored_runs
+from d2cnn_core.cli import app_command, benchmarking, cleaning, reviewing, stored_runs
 from d2cnn_core.cli.console import say
 from d2cnn_core.cli.flags import WorkspaceFlag
 from d2cnn_core.errors import InputError, explain
+from d2cnn_core.process import keep_freed_memory
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -33,8 +34,10 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     cleaning.check,
     cleaning.clean,
     cleaning.tune,
+    reviewing.projects,
     stored_runs.runs,
     stored_runs.resume,
+    reviewing.review,
     stored_runs.export,
     stored_runs.predict,
     stored_runs.annotators,
@@ -50,6 +53,7 @@ def main() -> None:
     """Exits with 0 when done, 2 for bad input, and 1 for anything else."""
     # Read when torch loads. By default a waiting thread spins so long that, on a busy computer, it starves the other.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    keep_freed_memory()
     try:
         cli(prog_name="d2cnn")
     except Exception as error:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 MethodsFlag = Annotated[list[str] | None, Option(help="A deep or shallow method, supervised, or all. Repeatable.")]
 FoldsFlag = Annotated[int, Option(help="Folds of cross-validation. 1 runs only the first of five.")]
-JsonFlag = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 
 def source_flags(
@@ -49,7 +48,7 @@ def benchmark(
     settings: Settings,
     method: MethodsFlag = None,
     folds: FoldsFlag = 5,
-    as_json: JsonFlag = False,
+    as_json: flags.JsonFlag = False,
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Cross-validate methods against true labels. Folds that are already done are skipped."""
@@ -87,28 +86,24 @@ def study(
     method: MethodsFlag = None,
     shares: Annotated[str, Option(help="The values of p in the share study.")] = "0.1,0.4,0.7",
     folds: FoldsFlag = 5,
-    as_json: JsonFlag = False,
+    as_json: flags.JsonFlag = False,
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Run one of the paper's studies: the share of ambiguous images, dropping a loss term, or a constant T."""
-    from d2cnn_core.files import atomic_write
     from d2cnn_core.jobs.benchmark.comparing import expand_methods
     from d2cnn_core.jobs.benchmark.folds import Split
     from d2cnn_core.jobs.benchmark.studies import run_study, study_plot
-    from d2cnn_core.jobs.export.destination import check_destination
+    from d2cnn_core.jobs.export.destination import check_destination, write_out
     from d2cnn_core.workspace import Workspace
 
     out = out or Path(f"{name}.html")
     if out.suffix.lower() != ".html":
         raise InputError("The plot is a web page. End its name in .html.")
-    check_destination(out, [])
+    check_destination(store := Workspace(workspace), out)
     methods = expand_methods(method or ["d2cnn", "dcnn"])
     with shown_progress() as report:
-        table = run_study(
-            Workspace(workspace), name, source, settings, Split(folds), methods, numbers(shares, "--shares"), report
-        )
-    with atomic_write(out) as file:
-        file.write(study_plot(table).encode())
+        table = run_study(store, name, source, settings, Split(folds), methods, numbers(shares, "--shares"), report)
+    write_out(out, study_plot(table).encode())
     if as_json:
         show(table.to_json(orient="records"))
     else:

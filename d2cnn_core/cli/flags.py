@@ -23,6 +23,10 @@ FormatFlag = Annotated[str | None, Option(help="csv, tsv, parquet, label-studio,
 TruthFlag = Annotated[Path | None, Option(help="A table of true labels, used only for scoring.")]
 DeviceFlag = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 DemoFlag = Annotated[bool, Option("--demo", help="Use the built-in demo instead of LABELS and --images.")]
+ProjectFlag = Annotated[str | None, Option(help="Join or start this project. Else it is recognised.")]
+AnswersFlag = Annotated[Path | None, Option(help="Trusted labels: a table of image and answer, or a corrected export.")]
+NewClassesFlag = Annotated[bool, Option("--new-classes", help="Let an answer name a class that nobody voted for.")]
+JsonFlag = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
 NameFlag = Annotated[str | None, Option(help="A name for the run.")]
 
 

@@ -35,7 +35,7 @@ def finish(
     store: "Workspace", run: "Run", out: Path, kind: str | None, team: "Team | None" = None, restart: bool = False
 ) -> None:
     """Train whatever is left of a run, and export it."""
-    from d2cnn_core.jobs.results.labels import RunLabels
+    from d2cnn_core.jobs.results.labels import load_labels
     from d2cnn_core.jobs.runs.train import train
     from d2cnn_core.training.distributed import ALONE
 
@@ -54,14 +54,15 @@ def finish(
     with hint_on_interrupt(f"To go on:\n  {command}"), shown_progress() as report:
         run = train(store, run, report, team, restart)
     if team.leads:
-        _export(RunLabels(store, run), out, kind)
+        _export(store, load_labels(store, run), out, kind)
 
 
-def _export(results: "RunLabels", out: Path, kind: str | None, min_confidence: float = 0) -> None:
+def _export(store: "Workspace", results: "RunLabels", out: Path, kind: str | None, min_confidence: float = 0) -> None:
     from d2cnn_core.jobs.export.writing import export
     from d2cnn_core.jobs.results.findings import findings
 
-    export(results, out, kind, min_confidence)
+    with shown_progress() as report:
+        written = export(store, results, out, kind, min_confidence, report)
     counts = ", ".join(f"{count:,} {status}" for status, count in results.status_counts().items() if count)
     warnings = [f"Warning: {warning}" for warning in results.warnings()]
     say(
@@ -70,13 +71,13 @@ def _export(results: "RunLabels", out: Path, kind: str | None, min_confidence: f
                 f"{results.run.name}, epoch {results.epoch} of {results.run.recipe.epochs}: {counts}.",
                 *findings(results),
                 *warnings,
-                f"Wrote {out}.",
+                *written,
             ]
         )
     )
 
 
-def _open(run: str, workspace: Path | None) -> tuple["Workspace", "Run"]:
+def open_run(run: str, workspace: Path | None) -> tuple["Workspace", "Run"]:
     from d2cnn_core.workspace import Workspace
 
     store = Workspace(workspace)
@@ -111,8 +112,8 @@ def resume(
     from d2cnn_core.training.distributed import join_team
     from d2cnn_core.workspace.runs import on_device
 
-    store, found = _open(run, workspace)
-    check_export(store.datasets.version(found.version_id), out, format)
+    store, found = open_run(run, workspace)
+    check_export(store, store.versions.get(found.version_id).dataset, out, format)
     found = on_device(found, device or found.recipe.device)
     with join_team(pick_device(found.recipe.device)) as team:
         finish(store, found, out, format, team, restart)
@@ -126,10 +127,11 @@ def export(
     min_confidence: Annotated[float, Option(help="Keep only labels at least this confident.")] = 0.0,
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
-    """Write a run's labels, with every decision made since."""
-    from d2cnn_core.jobs.results.labels import RunLabels
+    """Write a run's labels, with every answer given since."""
+    from d2cnn_core.jobs.results.labels import load_labels
 
-    _export(RunLabels(*_open(run, workspace), epoch), out, format, min_confidence)
+    store, found = open_run(run, workspace)
+    _export(store, load_labels(store, found, epoch), out, format, min_confidence)
 
 
 def predict(
@@ -140,13 +142,11 @@ def predict(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Label new images with a run's network."""
-    from d2cnn_core.jobs.export.destination import check_destination
-    from d2cnn_core.jobs.export.tables import write_table
+    from d2cnn_core.jobs.export.tables import check_table_destination, write_table
     from d2cnn_core.jobs.runs.predict import predict as predict_images
 
-    store, found = _open(run, workspace)
-    version = store.datasets.version(found.version_id)
-    check_destination(out, [images.expanduser().resolve(), version.root, *version.sources])
+    store, found = open_run(run, workspace)
+    check_table_destination(store, out, [images.expanduser().resolve()])
     with shown_progress() as report:
         table = predict_images(store, found, images, report, device)
     write_table(table, out)
@@ -158,14 +158,13 @@ def annotators(
     run: flags.RunArgument, out: flags.OptionalOutFlag = None, workspace: flags.WorkspaceFlag = None
 ) -> None:
     """Each annotator's votes, estimated accuracy and usual confusions."""
-    from d2cnn_core.jobs.export.destination import check_destination
-    from d2cnn_core.jobs.export.tables import write_table
-    from d2cnn_core.jobs.results.labels import RunLabels
+    from d2cnn_core.jobs.export.tables import check_table_destination, write_table
+    from d2cnn_core.jobs.results.labels import load_labels
 
-    results = RunLabels(*_open(run, workspace))
-    table = results.annotators()
+    store, found = open_run(run, workspace)
+    table = load_labels(store, found).annotators()
     if out:
-        check_destination(out, [results.version.root, *results.version.sources])
+        check_table_destination(store, out)
         write_table(table, out)
     if table.empty:
         say("These labels do not say who voted.")
@@ -174,9 +173,9 @@ def annotators(
 
 
 def relocate(run: flags.RunArgument, images: RequiredImagesFlag, workspace: flags.WorkspaceFlag = None) -> None:
-    """Say where the images of a run's dataset have moved to."""
+    """Say where the images of a run's project have moved to."""
     from d2cnn_core.jobs.projects.location import relocate_images
 
-    store, found = _open(run, workspace)
-    relocate_images(store, store.datasets.version(found.version_id), images)
+    store, found = open_run(run, workspace)
+    relocate_images(store, store.versions.get(found.version_id), images)
     say(f"The images are now read from {images}.")

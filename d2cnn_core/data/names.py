@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import count
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -36,3 +37,9 @@ def guard_formula(cell: str) -> str:
 
 def unguard_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    keys = set(map(spelling_key, taken))
+    numbered = (name if number == 1 else f"{name} ({number})" for number in count(1))
+    return next(free for free in numbered if spelling_key(free) not in keys)

@@ -1,4 +1,7 @@
-"""The app's one background thread. Jobs run from a queue, one at a time, since threads share torch's random state."""
+"""The app's two background queues. Each runs its jobs one at a time.
+
+Whatever uses torch is long work, since threads share its random state. Quick work never waits behind it.
+"""
 
 import logging
 import queue
@@ -52,29 +55,34 @@ class Job:
             self.done.set()
 
 
-# At module level, so that reloads, closed tabs and cleared caches cannot orphan the thread.
+class _Worker:
+    def __init__(self, name: str) -> None:
+        self._queue: queue.Queue[Job] = queue.Queue()
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
+
+    def put(self, job: Job) -> None:
+        self._queue.put(job)
+        if not self._thread.is_alive():
+            self._thread.start()
+
+    def _serve(self) -> None:
+        while True:
+            self._queue.get().run()
+
+
+# At module level, so that reloads, closed tabs and cleared caches cannot orphan a thread.
 _jobs: dict[tuple[str, str], Job] = {}
-_queue: queue.Queue[Job] = queue.Queue()
+_long, _quick = _Worker("d2cnn-long"), _Worker("d2cnn-quick")
 _lock = threading.Lock()
 
 
-def _serve() -> None:
-    while True:
-        _queue.get().run()
-
-
-_thread = threading.Thread(target=_serve, name="d2cnn-jobs", daemon=True)
-
-
-def submit(workspace: Workspace, key: str, work: Callable[[OnProgress], Any]) -> Job:
+def submit(workspace: Workspace, key: str, work: Callable[[OnProgress], Any], quick: bool = False) -> Job:
     """Queue a job, unless one with this key is already waiting or running."""
     with _lock:
         job = find(workspace, key)
         if job is None or not job.is_active:
             job = _jobs[str(workspace.folder), key] = Job(work)
-            _queue.put(job)
-        if not _thread.is_alive():
-            _thread.start()
+            (_quick if quick else _long).put(job)
         return job
 
 

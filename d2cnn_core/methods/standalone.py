@@ -2,10 +2,11 @@
 
 import torch
 from torch import Tensor, nn
+from torch import distributed as dist
 
 from d2cnn_core.errors import InputError
+from d2cnn_core.files import content_hash
 from d2cnn_core.methods import ensemble, losses
-from d2cnn_core.presets import temporal_weight
 from d2cnn_core.settings import Settings
 
 
@@ -44,26 +45,38 @@ class D2CNNLoss(nn.Module):
                 name, torch.zeros(candidates.shape if name in ("predictions", "target") else len(candidates))
             )
         self.to(candidates.device)
-        self._temporal_weight: float | None = None
-        self.register_load_state_dict_post_hook(_forget_temporal_weight)
+        self._epochs_done: int | None = None
+        self.register_load_state_dict_post_hook(_forget_epochs_done)
 
     def forward(self, logits: Tensor, indices: Tensor) -> Tensor:
         logits = logits.float()
         self.predictions[indices] = logits.detach().softmax(dim=-1)
-        if self._temporal_weight is None:  # Read once an epoch, since reading the count waits for the GPU.
-            self._temporal_weight = temporal_weight(int(self.ensemble.epochs), self.t_max, self.ramp_epochs)
-        return (
-            losses.fidelity(logits, self.candidates[indices])
-            + self.alpha * losses.discrimination(logits)
-            + self._temporal_weight * losses.temporal_ensembling(logits, self.target[indices], self.weight[indices])
-        ).mean()
+        if self._epochs_done is None:  # Read once an epoch, since reading the count waits for the GPU.
+            self._epochs_done = int(self.ensemble.epochs)
+        terms = losses.d2cnn_terms(logits, self.candidates[indices], self.target[indices], self.weight[indices])
+        coefficients = losses.d2cnn_coefficients(self._epochs_done, self.alpha, self.t_max, self.ramp_epochs)
+        return losses.weighted_sum(terms, coefficients).mean()
 
     def end_epoch(self) -> None:
+        """An image that the epoch missed keeps its target. Where there are several processes, each must call this."""
+        self._merge_processes()
         self.ensemble.update(self.predictions)
+        self.predictions.zero_()
         self.target = self.ensemble.target
         self.margin = ensemble.margin(self.target, self.candidates)
         self.weight = ensemble.weight(self.margin)
-        self._temporal_weight = None
+        self._epochs_done = None
+
+    def _merge_processes(self) -> None:
+        """Each has seen a share of the images. Those that hold other candidates have a dataset of their own."""
+        if not (dist.is_available() and dist.is_initialized()):
+            return
+        hashes = [""] * dist.get_world_size()
+        dist.all_gather_object(hashes, content_hash(self.candidates.cpu().numpy().tobytes()))
+        if len(set(hashes)) == 1:
+            dist.all_reduce(self.predictions)
+            # A sampler pads its shares, so two processes may have seen the same image.
+            self.predictions /= self.predictions.sum(dim=1, keepdim=True).round().clamp(min=1)
 
     @property
     def labels(self) -> Tensor:
@@ -71,5 +84,5 @@ class D2CNNLoss(nn.Module):
         return self.target.masked_fill(~self.candidates, -1).argmax(dim=1)
 
 
-def _forget_temporal_weight(loss: D2CNNLoss, _: object) -> None:
-    loss._temporal_weight = None
+def _forget_epochs_done(loss: D2CNNLoss, _: object) -> None:
+    loss._epochs_done = None

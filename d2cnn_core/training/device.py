@@ -1,9 +1,8 @@
-"""Choosing the device and the precision, and setting up the process for speed."""
+"""Choosing the device and the precision."""
 
-import ctypes
 import os
-import platform
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -39,12 +38,19 @@ def describe(device: torch.device) -> str:
     return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
 
 
-@cache
-def keep_freed_memory() -> None:
-    """glibc returns large blocks to the system at once, and every step then pays to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_threshold, 32 << 20)
-        mallopt(trim_threshold, 512 << 20)
-        mallopt(top_pad, 64 << 20)
+@contextmanager
+def own_random_state(device: str) -> Iterator[None]:
+    """Leave torch's generators as they were found."""
+    chosen = pick_device(device)
+    with torch.random.fork_rng([] if chosen.type == "cpu" else [chosen], device_type=chosen.type):
+        yield
+
+
+def seed_generators(seed: int, device: torch.device) -> None:
+    """Only those in use. `torch.manual_seed` would also reach every other GPU."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)

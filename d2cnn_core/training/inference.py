@@ -7,7 +7,7 @@ from torch import nn
 from d2cnn_core.models.encoder import load_encoder
 from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import OnProgress, Progress, silent
-from d2cnn_core.training.device import keep_freed_memory, pick_device, uses_bfloat16
+from d2cnn_core.training.device import pick_device, uses_bfloat16
 
 
 def class_probabilities(
@@ -32,7 +32,6 @@ def class_probabilities(
 
 class FrozenEncoder:
     def __init__(self, recipe: Recipe) -> None:
-        keep_freed_memory()
         self._device = pick_device(recipe.device)
         self._encoder = load_encoder(recipe.backbone, recipe.image_size).to(self._device)
         if uses_bfloat16(recipe.precision, self._device):

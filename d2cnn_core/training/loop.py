@@ -16,7 +16,7 @@ from d2cnn_core.models import build_model
 from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import Progress
 from d2cnn_core.records import EXCLUDED, EpochRecord
-from d2cnn_core.training.device import keep_freed_memory, pick_device, uses_bfloat16
+from d2cnn_core.training.device import pick_device, seed_generators, uses_bfloat16
 from d2cnn_core.training.distributed import ALONE, Team
 from d2cnn_core.training.feed import Feed
 from d2cnn_core.training.optimisers import make_optimisers, rate_factor
@@ -25,7 +25,6 @@ from d2cnn_core.training.tally import EpochTally
 
 class Trainer:
     def __init__(self, inputs: np.ndarray, problem: Problem, recipe: Recipe, team: Team = ALONE) -> None:
-        keep_freed_memory()
         self.recipe, self.problem, self.team = recipe, problem, team
         self.device = pick_device(recipe.device)
         self.epochs_done = 0
@@ -44,7 +43,8 @@ class Trainer:
 
     def _seed(self) -> None:
         """From the seed and the epoch alone, so that a resumed run equals an unbroken one."""
-        torch.manual_seed(int(np.random.SeedSequence([self.recipe.seed, self.epochs_done]).generate_state(1)[0]))
+        seed = np.random.SeedSequence([self.recipe.seed, self.epochs_done]).generate_state(1)[0]
+        seed_generators(int(seed), self.device)
 
     def run(self) -> Iterator[Progress | EpochRecord]:
         while self.epochs_done < self.recipe.epochs:

@@ -3,18 +3,33 @@
 import os
 from pathlib import Path
 
+from d2cnn_core.workspace.answers import Answers
 from d2cnn_core.workspace.cache import Cache
 from d2cnn_core.workspace.database import Database
-from d2cnn_core.workspace.datasets import Datasets
-from d2cnn_core.workspace.decisions import Decisions
+from d2cnn_core.workspace.exports import Exports
+from d2cnn_core.workspace.items import Items
+from d2cnn_core.workspace.projects import Projects
 from d2cnn_core.workspace.runs import Runs
+from d2cnn_core.workspace.versions import Versions
+
+_OWN_FOLDERS = ("datasets", "uploads", "runs", "written", "benchmarks", "cache")
 
 
 class Workspace:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.folder = Path(folder or os.environ.get("D2CNN_WORKSPACE") or "~/.d2cnn").expanduser().resolve()
         database = Database(self.folder)
-        self.datasets = Datasets(database, self.folder)
+        self.projects = Projects(database)
+        self.versions = Versions(database, self.folder)
+        self.items = Items(database)
+        self.answers = Answers(database)
         self.runs = Runs(database, self.folder / "runs")
-        self.decisions = Decisions(database)
+        self.exports = Exports(database, self.folder / "written")
         self.cache = Cache(self.folder / "cache")
+
+    def owns(self, path: Path) -> bool:
+        """Whether this is an existing file of the workspace's own. The folder may hold the user's files too."""
+        if not path.is_file() or not path.is_relative_to(self.folder):
+            return False
+        first = path.relative_to(self.folder).parts[0]
+        return first in _OWN_FOLDERS or (first.startswith("workspace") and ".sqlite" in first)

@@ -1,35 +1,13 @@
-"""The workspace's SQLite file and its migrations."""
+"""The workspace's SQLite file, brought up to the current format when it is opened."""
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from d2cnn_core.errors import InputError
-
-_NOW = "TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))"
-
-# Entry n takes a workspace from format n to n + 1. A released entry never changes.
-MIGRATIONS = [
-    [
-        f"CREATE TABLE datasets (id INTEGER PRIMARY KEY, name TEXT NOT NULL, root TEXT NOT NULL, created {_NOW})",
-        f"""CREATE TABLE versions (
-            id INTEGER PRIMARY KEY, dataset INTEGER NOT NULL REFERENCES datasets, digest TEXT NOT NULL,
-            details TEXT NOT NULL, imported REAL NOT NULL, created {_NOW}, UNIQUE (dataset, digest))""",
-        f"""CREATE TABLE runs (
-            id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,
-            version INTEGER NOT NULL REFERENCES versions, recipe TEXT NOT NULL, note TEXT NOT NULL,
-            state TEXT NOT NULL DEFAULT 'waiting', message TEXT NOT NULL DEFAULT '',
-            sweep TEXT NOT NULL DEFAULT '', listed INTEGER NOT NULL DEFAULT 1, created {_NOW})""",
-        """CREATE TABLE epochs (
-            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, epoch INTEGER NOT NULL,
-            figures TEXT NOT NULL, PRIMARY KEY (run, epoch))""",
-        f"""CREATE TABLE decisions (
-            id INTEGER PRIMARY KEY AUTOINCREMENT, dataset INTEGER NOT NULL REFERENCES datasets,
-            image TEXT NOT NULL, label TEXT, kind TEXT NOT NULL, action INTEGER NOT NULL, created {_NOW})""",
-        "CREATE INDEX decisions_by_action ON decisions (dataset, action)",
-    ]
-]
+from d2cnn_core.files import content_hash, write_bytes
+from d2cnn_core.workspace.migrations import MIGRATIONS
 
 
 class Database:
@@ -50,12 +28,19 @@ class Database:
             self._migrate()
 
     def _migrate(self) -> None:
-        with self.transaction() as connection:
+        """In one transaction. Foreign keys stay off, or replacing a table would delete the rows that refer to it."""
+        with self.transaction(foreign_keys=False) as connection:
             # Read again under the lock, since another process may have got here first.
             found = connection.execute("PRAGMA user_version").fetchone()[0]
-            for version, statements in enumerate(MIGRATIONS[found:], found + 1):
-                for statement in (*statements, f"PRAGMA user_version = {version}"):
-                    connection.execute(statement)
+            if 0 < found < len(MIGRATIONS):
+                old = connection.serialize()
+                write_bytes(self._path.with_name(f"workspace-format-{found}-{content_hash(old)[:6]}.sqlite"), old)
+            for version, steps in enumerate(MIGRATIONS[found:], found + 1):
+                for step in (*steps, f"PRAGMA user_version = {version}"):
+                    if isinstance(step, str):
+                        connection.execute(step)
+                    else:
+                        step(connection, self._path.parent)
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, timeout=60, isolation_level=None)
@@ -63,17 +48,26 @@ class Database:
         return connection
 
     def query(self, sql: str, *values: object) -> list[sqlite3.Row]:
-        with closing(self._connect()) as connection:
+        with self.reading() as connection:
             return connection.execute(sql, values).fetchall()
+
+    def reading(self) -> AbstractContextManager[sqlite3.Connection]:
+        return closing(self._connect())
 
     def change(self, sql: str, *values: object) -> None:
         with self.transaction() as connection:
             connection.execute(sql, values)
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self, foreign_keys: bool = True) -> Iterator[sqlite3.Connection]:
         with closing(self._connect()) as connection, connection:
             connection.execute("PRAGMA synchronous = FULL")
-            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute(f"PRAGMA foreign_keys = {foreign_keys:d}")
             connection.execute("BEGIN IMMEDIATE")
             yield connection
+
+
+def checked_name(name: str, kind: str) -> str:
+    if not name.strip():
+        raise InputError(f"A {kind}'s name cannot be empty.")
+    return name.strip()

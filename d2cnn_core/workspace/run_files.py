@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from d2cnn_core.errors import InputError
-from d2cnn_core.files import atomic_write, write_array
+from d2cnn_core.files import atomic_write, read_array, read_arrays, write_array
 from d2cnn_core.records import EpochRecord
 
 _ALL_CLASSES_UP_TO = 16
@@ -21,7 +21,7 @@ class Pinned(NamedTuple):
     rows: np.ndarray
     """The dataset's rows that the run trains on, in its order."""
     certain: np.ndarray
-    """The decision that each of them trained with."""
+    """The answer that each of them trained with."""
     inputs: np.ndarray
     """The name of the cached inputs, as text of no dimensions."""
     mean: np.ndarray
@@ -42,8 +42,9 @@ class RunFiles:
         return (self.folder / "pinned.npz").exists()
 
     def pinned(self) -> Pinned:
-        with np.load(self.folder / "pinned.npz") as arrays:
-            return Pinned(*(arrays[name] for name in Pinned._fields))
+        if (arrays := read_arrays(self.folder / "pinned.npz")) is None:
+            raise self._damaged("list of images")
+        return Pinned(**arrays)
 
     def _epoch_path(self, epoch: int) -> Path:
         return self.folder / "epochs" / f"{epoch}.npy"
@@ -55,10 +56,9 @@ class RunFiles:
 
     def epoch(self, epoch: int) -> np.ndarray:
         """Memory-mapped, one record per image: label, runner_up, confidence, margin, weight, classes and target."""
-        try:
-            return np.load(self._epoch_path(epoch), mmap_mode="r")
-        except (FileNotFoundError, ValueError, EOFError):
-            raise self._damaged(f"record of epoch {epoch}") from None
+        if (state := read_array(self._epoch_path(epoch))) is None:
+            raise self._damaged(f"record of epoch {epoch}")
+        return state
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         import torch
@@ -79,8 +79,10 @@ class RunFiles:
         except (RuntimeError, EOFError, OSError, ValueError, KeyError, IndexError, pickle.UnpicklingError):
             raise self._damaged("checkpoint") from None
 
-    def forget_checkpoint(self) -> None:
+    def start_again(self) -> None:
         (self.folder / "checkpoint.pt").unlink(missing_ok=True)
+        if read_arrays(self.folder / "pinned.npz") is None:
+            (self.folder / "pinned.npz").unlink(missing_ok=True)
 
     def clear_partial_files(self) -> None:
         """Only for the holder of the run's lock: what a killed process left half written."""

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -12,13 +13,14 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from d2cnn_core.errors import InputError
-from d2cnn_core.presets import Recipe
+from d2cnn_core.errors import GoneError, InputError
+from d2cnn_core.presets import Recipe, settings_of
+from d2cnn_core.settings import Settings
 from d2cnn_core.wording import examples
-from d2cnn_core.workspace.database import Database
+from d2cnn_core.workspace.database import Database, checked_name
 from d2cnn_core.workspace.run_files import RunFiles
 
-_SELECT = """SELECT runs.*, dataset, (SELECT coalesce(max(epoch), 0) FROM epochs WHERE run = runs.id) AS epochs_done
+_SELECT = """SELECT runs.*, project, (SELECT coalesce(max(epoch), 0) FROM epochs WHERE run = runs.id) AS epochs_done
     FROM runs JOIN versions ON versions.id = version"""
 
 
@@ -26,9 +28,12 @@ _SELECT = """SELECT runs.*, dataset, (SELECT coalesce(max(epoch), 0) FROM epochs
 class Run:
     id: int
     name: str
-    dataset_id: int
+    project_id: int
     version_id: int
+    settings: Settings
+    """What was asked for."""
     recipe: Recipe
+    """What it became."""
     note: str
     """What `auto` chose, and why."""
     state: str
@@ -51,19 +56,37 @@ class Runs:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database, self._folder = database, folder
 
-    def add(self, version_id: int, recipe: Recipe, note: str, name: str | None = None, sweep: str = "") -> Run:
-        name = None if name is None else _checked(name)
-        # A run that failed before its first epoch holds nothing, and should not block a second try.
-        for failed in self._where("name = ? AND state = 'failed' AND epochs_done = 0", name):
-            self.delete(failed)
+    def add(
+        self, version_id: int, settings: Settings, recipe: Recipe, note: str, name: str | None = None, sweep: str = ""
+    ) -> Run:
+        name = None if name is None else checked_name(name, "run")
+        self.require_free(name)
+        folder = uuid.uuid4().hex  # A restored database would hand out the same id again.
         with _unique(name), self._database.transaction() as connection:
             taken = {row[0] for row in connection.execute("SELECT name FROM runs")}
             name = name or next(free for number in count(1) if (free := f"{sweep or 'run'}-{number}") not in taken)
             run_id = connection.execute(
-                "INSERT INTO runs (name, version, recipe, note, sweep, listed) VALUES (?, ?, ?, ?, ?, ?)",
-                [name, version_id, json.dumps(asdict(recipe)), note, sweep, not sweep],
+                "INSERT INTO runs (name, version, settings, recipe, note, sweep, listed, folder) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                [
+                    name,
+                    version_id,
+                    json.dumps(asdict(settings)),
+                    json.dumps(asdict(recipe)),
+                    note,
+                    sweep,
+                    not sweep,
+                    folder,
+                ],
             ).lastrowid
         return self.get(run_id or 0)
+
+    def require_free(self, name: str | None) -> None:
+        """A run that failed before its first epoch holds nothing, and makes way for a second try."""
+        for run in self._where("name = ?", name and name.strip()):
+            if run.state != "failed" or run.epochs_done:
+                raise _taken(run.name)
+            self.delete(run)
 
     def _where(self, condition: str, *values: object) -> list[Run]:
         return [
@@ -73,20 +96,19 @@ class Runs:
 
     def _run(self, row: sqlite3.Row) -> Run:
         state = row["state"]
-        if state == "running" and not self._is_locked(row["id"]):
+        if state == "running" and not self._is_locked(row["folder"]):
             # Ask again, since it may have finished between the query and the look at its lock.
             again = self._database.query(f"{_SELECT} WHERE runs.id = ?", row["id"])
             row = again[0] if again else row
             state = "interrupted" if row["state"] == "running" else row["state"]
+        recipe = Recipe(**json.loads(row["recipe"]))
         return Run(
             id=row["id"],
             name=row["name"],
-            dataset_id=row["dataset"],
+            project_id=row["project"],
             version_id=row["version"],
-            recipe=Recipe(
-                **{"augmentation": "random" if '"schedule": "paper"' in row["recipe"] else "balanced"}
-                | json.loads(row["recipe"])
-            ),
+            settings=Settings(**json.loads(row["settings"])) if row["settings"] else settings_of(recipe),
+            recipe=recipe,
             note=row["note"],
             state=state,
             message=row["message"],
@@ -94,27 +116,29 @@ class Runs:
             sweep=row["sweep"],
             listed=bool(row["listed"]),
             created=row["created"],
-            files=RunFiles(self._folder / str(row["id"])),
+            files=RunFiles(self._folder / row["folder"]),
         )
 
-    def all(self, dataset_id: int | None = None) -> list[Run]:
+    def all(self, project_id: int | None = None) -> list[Run]:
         """The newest first."""
-        return self._where("1") if dataset_id is None else self._where("dataset = ?", dataset_id)
+        return self._where("1") if project_id is None else self._where("project = ?", project_id)
 
     def get(self, run: int | str) -> Run:
         """By id, or by name."""
         if found := self._where("runs.id = ?" if isinstance(run, int) else "name = ?", run):
             return found[0]
+        if isinstance(run, int):
+            raise GoneError("This run was deleted.")
         raise InputError(
             f'There is no run "{run}". This workspace has: {examples((r.name for r in self.all()), 10) or "none"}.'
         )
 
-    def _lock(self, run_id: int) -> FileLock:
-        return FileLock(self._folder / f"{run_id}.lock")
+    def _lock(self, folder: str) -> FileLock:
+        return FileLock(self._folder / f"{folder}.lock")
 
-    def _is_locked(self, run_id: int) -> bool:
+    def _is_locked(self, folder: str) -> bool:
         try:
-            with self._lock(run_id).acquire(timeout=0):
+            with self._lock(folder).acquire(timeout=0):
                 return False
         except OSError as error:
             return isinstance(error, Timeout)
@@ -124,7 +148,9 @@ class Runs:
         """The sole right to drive a run. The system frees it when the process dies."""
         self._folder.mkdir(parents=True, exist_ok=True)
         try:
-            held = self._lock(run.id).acquire(timeout=1)  # Others take it for an instant, to see if it is free.
+            held = self._lock(run.files.folder.name).acquire(
+                timeout=1
+            )  # Others take it for an instant, to see if it is free.
         except Timeout:
             raise InputError(
                 f'The run "{run.name}" is training in another window or command. Stop it there first.'
@@ -137,7 +163,10 @@ class Runs:
 
     def rename(self, run: Run, name: str) -> None:
         with _unique(name):
-            self._database.change("UPDATE runs SET name = ? WHERE id = ?", _checked(name), run.id)
+            self._database.change("UPDATE runs SET name = ? WHERE id = ?", checked_name(name, "run"), run.id)
+
+    def set_version(self, run: Run, version_id: int) -> None:
+        self._database.change("UPDATE runs SET version = ? WHERE id = ?", version_id, run.id)
 
     def adopt(self, run: Run) -> None:
         self._database.change("UPDATE runs SET listed = 1 WHERE id = ?", run.id)
@@ -161,15 +190,13 @@ class Runs:
         )
 
 
-def _checked(name: str) -> str:
-    if not name.strip():
-        raise InputError("A run's name cannot be empty.")
-    return name.strip()
-
-
 @contextmanager
 def _unique(name: str | None) -> Iterator[None]:
     try:
         yield
     except sqlite3.IntegrityError:
-        raise InputError(f'There is already a run called "{name}". Choose another name.') from None
+        raise _taken(name) from None
+
+
+def _taken(name: str | None) -> InputError:
+    return InputError(f'There is already a run called "{name}". Choose another name.')

@@ -4,6 +4,7 @@ import numpy as np
 import streamlit as st
 
 from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.workspace import Workspace
 from pages.widgets import charts
 from pages.widgets.cards import gallery, result_cards
 from pages.widgets.text import notice
@@ -11,11 +12,11 @@ from pages.widgets.text import notice
 _WATCHED = 6
 
 
-def dashboard(results: RunLabels) -> None:
+def dashboard(workspace: Workspace, results: RunLabels) -> None:
     _metrics(results)
     for warning in results.warnings():
         notice(warning, "warning")
-    gallery(result_cards(results, _watched(results)), "watched", one_row=True)
+    gallery(result_cards(workspace, results, _watched(results)), "watched", one_row=True)
     figures, recipe = results.figures, results.run.recipe
     shares = {"resolved": "resolved", "covering rate": "covering_rate", "accuracy": "accuracy"}
     margins = charts.fixed_margins(legend=True)

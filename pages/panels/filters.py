@@ -7,13 +7,17 @@ import streamlit as st
 
 from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
 from d2cnn_core.jobs.results.similarity import SimilarImages
+from d2cnn_core.workspace import Workspace
 from pages.panels.selection import current_selection
+from pages.widgets.charts import BINS
 from pages.widgets.text import notice
 
-_ONLY: dict[str, Callable[[RunLabels], np.ndarray]] = {
-    "Changed its mind": lambda results: results.changed_its_mind,
-    "Differs from majority": lambda results: results.differs_from_majority,
-    "Near-duplicate with another label": lambda results: SimilarImages(results).conflicting_duplicates(),
+_ONLY: dict[str, Callable[[Workspace, RunLabels], np.ndarray]] = {
+    "Changed its mind": lambda _, results: results.changed_its_mind,
+    "Differs from majority": lambda _, results: results.differs_from_majority,
+    "Near-duplicate with another label": lambda workspace, results: SimilarImages(
+        workspace.cache, results
+    ).conflicting_duplicates(),
 }
 _ORDERS: dict[str, Callable[[RunLabels], np.ndarray]] = {
     "Least confident first": lambda results: results.confidence,
@@ -26,30 +30,31 @@ _ORDERS: dict[str, Callable[[RunLabels], np.ndarray]] = {
 }
 
 
-def filtered_rows(results: RunLabels) -> tuple[np.ndarray, str]:
+def filtered_rows(workspace: Workspace, results: RunLabels) -> tuple[np.ndarray, str]:
     """The rows to show in order, and a text that changes whenever a filter does."""
     dataset = results.dataset
     by_class, by_status, by_order, more = st.columns([3, 3, 4, 3], vertical_alignment="bottom")
-    label = by_class.selectbox("Label", results.classes, None, placeholder="Any", key="filter label")
-    status = by_status.selectbox("Status", STATUS_MEANINGS, None, placeholder="Any", key="filter status")
-    order = by_order.selectbox("Order", _ORDERS, key="filter order")
+    label = by_class.selectbox("Label", results.classes, None, placeholder="Any", key="label", bind="query-params")
+    status = by_status.selectbox("Status", STATUS_MEANINGS, None, placeholder="Any", key="status", bind="query-params")
+    order = by_order.selectbox("Order", _ORDERS, key="order", bind="query-params")
     with more.popover("More", icon=":material/filter_list:", width="stretch"):
-        name = st.text_input("File name contains", key="filter name")
+        name = st.text_input("File name contains", key="name", bind="query-params")
         pair = st.multiselect(
             "Has these candidates",
             dataset.classes,
             max_selections=2,
             placeholder="One class, or a pair",
-            key="filter pair",
+            key="pair",
+            bind="query-params",
         )
         ranges = {
-            "confidence": st.slider("Confidence", 0.0, 1.0, (0.0, 1.0), key="filter confidence"),
-            "margin": st.slider("Margin", -1.0, 1.0, (-1.0, 1.0), key="filter margin"),
+            "confidence": st.slider("Confidence", 0.0, 1.0, (0.0, 1.0), key="confidence", bind="query-params"),
+            "margin": st.slider("Margin", -1.0, 1.0, (-1.0, 1.0), key="margin", bind="query-params"),
         }
         only = [
             title
-            for title in list(_ONLY)[: 2 + SimilarImages(results).is_available]
-            if st.checkbox(title, key=f"filter {title}")
+            for title in list(_ONLY)[: 2 + SimilarImages(workspace.cache, results).is_available]
+            if st.checkbox(title, key=title.split()[0].lower(), bind="query-params")
         ]
 
     keep = np.ones(len(dataset), bool)
@@ -62,15 +67,16 @@ def filtered_rows(results: RunLabels) -> tuple[np.ndarray, str]:
     for candidate in pair:
         keep &= dataset.candidates[:, dataset.classes.index(candidate)]
     for quantity, (low, high) in ranges.items():
-        values = getattr(results, quantity)
-        keep &= ~((values < low) | (values > high))
+        if (low, high) != (BINS[quantity][0], 1):
+            values = getattr(results, quantity).round(6)
+            keep &= (values >= low) & (values <= high)
     for title in only:
-        keep &= _ONLY[title](results)
+        keep &= _ONLY[title](workspace, results)
     if selection := current_selection(results):
-        keep &= np.isin(np.arange(len(dataset)), selection.rows)
+        keep &= (selected := selection.images(results))
         with st.container(horizontal=True, vertical_alignment="center"):
-            notice(f"Selected {selection.description}: {len(selection.rows):,}")
+            notice(f"Selected {selection.description}: {selected.sum():,}")
             st.button("Clear", icon=":material/close:", on_click=st.session_state.pop, args=["selection", None])
     rows = np.flatnonzero(keep)
-    signature = repr((label, status, order, name, pair, ranges, only, selection and len(selection.rows)))
+    signature = repr((label, status, order, name, pair, ranges, only, selection and id(selection)))
     return rows[np.argsort(_ORDERS[order](results)[rows], kind="stable")], signature

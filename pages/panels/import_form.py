@@ -6,7 +6,9 @@ from typing import Any
 import streamlit as st
 
 from d2cnn_core.data.importing.options import LAYOUTS, ImportOptions, parse_renames
+from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
 from d2cnn_core.data.synthetic import GENERATORS, Ambiguity
+from d2cnn_core.workspace.projects import Project
 
 _RECOGNISED = "Recognised"
 
@@ -23,10 +25,27 @@ def _column(title: str, columns: Sequence[str], key: str) -> str | None:
     )
 
 
+def typed_rules() -> ClassRules:
+    lines = st.session_state.get("rename", "").splitlines()
+    return ClassRules(parse_renames(filter(str.strip, lines)), st.session_state.get("ignore", []))
+
+
+def offer_rules(project: Project | None) -> None:
+    """Put a project's merges and ignores in the form, in the place of another's. What was typed for none is kept."""
+    state, project_id = st.session_state, project.id if project else None
+    if (before := state.get("rules of")) != project_id:
+        rules = (project.rules if project else NO_RULES).then(NO_RULES if before else typed_rules())
+        renames = "\n".join(f"{old} = {new}" for old, new in rules.rename.items())
+        state.update({"rules of": project_id, "rename": renames, "ignore": list(rules.ignore)})
+
+
 def options_form(
     files: str, columns: Sequence[str], classes: Sequence[str], annotators: Sequence[str], expanded: bool
 ) -> ImportOptions:
-    """`files` is part of every key, so that choices made for one file do not carry over to the next."""
+    """`files` is part of each key, so that choices made for one file do not carry over to another.
+
+    The merges and ignores are the project's, so they do. `typed_rules` reads them.
+    """
     values: dict[str, Any] = {}
     with st.expander("Layout and columns", expanded=expanded or bool(st.session_state.get(f"opened {files}"))):
         st.session_state[f"opened {files}"] = expanded or st.session_state.get(f"opened {files}")
@@ -63,14 +82,15 @@ def options_form(
         ):
             values[name] = place.text_input(title, key=f"{name} {files}", placeholder=_RECOGNISED) or None
         values["keep_na"] = st.toggle("NA is a class, not a missing vote", key=f"na {files}")
-    with st.expander("Classes and annotators"):
-        renames = st.text_area(
-            "Rename or merge classes", key=f"rename {files}", placeholder="One per line: pony = horse"
+    with st.expander("Classes and annotators", key="classes and annotators"):
+        st.text_area(
+            "Rename or merge classes", key="rename", placeholder="One per line: pony = horse", persist_state="session"
         )
-        values["ignore"] = st.multiselect(
+        st.multiselect(
             "Ignore classes",
-            _with_chosen(classes, f"ignore {files}"),
-            key=f"ignore {files}",
+            _with_chosen(classes, "ignore"),
+            key="ignore",
+            persist_state="session",
             help="Their votes are dropped.",
         )
         values["drop_annotators"] = st.multiselect(
@@ -92,7 +112,7 @@ def options_form(
         values["include_unlabelled"] = st.toggle(
             "Label the folder's other images too", key=f"others {files}", help="Every class is a candidate for them."
         )
-    return ImportOptions(**values, rename=parse_renames(filter(str.strip, renames.splitlines())))
+    return ImportOptions(**values)
 
 
 def ambiguity_form() -> Ambiguity | None:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from d2cnn_core.data.importing.assembly import Imported
 from d2cnn_core.data.importing.report import ImportReport
-from d2cnn_core.jobs.results.pictures import thumbnails_of
+from d2cnn_core.jobs.results.pictures import addresses_of
 from d2cnn_core.wording import examples
 from d2cnn_core.workspace import Workspace
 from pages.widgets import charts
@@ -61,9 +61,8 @@ def import_report(workspace: Workspace, imported: Imported, report: ImportReport
 def _preview(workspace: Workspace, imported: Imported) -> None:
     dataset = imported.dataset
     rows = dataset.usable_rows[np.argsort(dataset.set_sizes[dataset.usable_rows] == 1, kind="stable")[:6]]
-    pictures = (
-        thumbnails_of(workspace, imported.source.root, dataset.paths(rows)) if imported.source else [""] * len(rows)
-    )
+    assert imported.contents is not None
+    pictures = addresses_of(workspace, imported.contents["picture"].iloc[rows].tolist())
     gallery(
         [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)],
         "preview",

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.results.similarity import SimilarImages
+from d2cnn_core.workspace import Workspace
 from pages.widgets import charts
 from pages.widgets.colours import ACCENT, class_colour
 from pages.widgets.text import plot_text
@@ -22,7 +23,8 @@ _LETTER_SIZE = (0.015, 0.07)
 
 class Selection(NamedTuple):
     version_id: int
-    rows: np.ndarray
+    images: Callable[[RunLabels], np.ndarray]
+    """Asked again on each draw, so that a corrected image leaves the bar or the square that it was in."""
     description: str
 
 
@@ -31,27 +33,29 @@ def current_selection(results: RunLabels) -> Selection | None:
     return selection if selection and selection.version_id == results.version.id else None
 
 
-def _selecting(
-    results: RunLabels, key: str, choose: Callable[[list[dict[str, Any]]], tuple[np.ndarray, str]]
-) -> Callable[[], None]:
+Points = list[dict[str, Any]]
+Chosen = tuple[Callable[[RunLabels], np.ndarray], str]
+
+
+def _selecting(results: RunLabels, key: str, choose: Callable[[Points], Chosen]) -> Callable[[], None]:
     def copy() -> None:
         if points := st.session_state[key]["selection"]["points"]:
-            chosen, description = choose(points)
-            st.session_state["selection"] = Selection(results.version.id, results.rows[chosen], description)
+            st.session_state["selection"] = Selection(results.version.id, *choose(points))
 
     return copy
 
 
-def image_map(results: RunLabels, colour_by: str) -> None:
-    positions = np.asarray(SimilarImages(results).positions())
+def image_map(workspace: Workspace, results: RunLabels, colour_by: str) -> None:
+    positions = np.asarray(SimilarImages(workspace.cache, results).positions())
     dots = np.random.default_rng(0).permutation(len(positions))[:_DOTS]
     rows = results.rows[dots]
     label = results.label[rows]
 
-    def choose(points: list[dict[str, Any]]) -> tuple[np.ndarray, str]:
+    def choose(points: Points) -> Chosen:
         # Images that are not drawn go with their nearest dot.
         nearest_dot = KDTree(positions[dots]).query(positions)[1]
-        return np.isin(nearest_dot, [point["point_index"] for point in points]), "on the map"
+        inside = results.rows[np.isin(nearest_dot, [point["point_index"] for point in points])]
+        return lambda now: np.isin(np.arange(len(now.dataset)), inside), "on the map"
 
     marker: dict[str, Any] = {"size": 6 if len(dots) > 300 else 10}
     if colour_by == "label":
@@ -83,7 +87,7 @@ def image_map(results: RunLabels, colour_by: str) -> None:
         "unselected": {"marker": {"opacity": 0.15}},
     }
     if selection := current_selection(results):
-        trace["selectedpoints"] = np.flatnonzero(np.isin(rows, selection.rows))
+        trace["selectedpoints"] = np.flatnonzero(selection.images(results)[rows])
     layout = {
         "dragmode": "select",
         "xaxis": {"visible": False},
@@ -111,15 +115,13 @@ def _class_names(positions: np.ndarray, label: np.ndarray, names: list[str]) -> 
 
 
 def distribution(results: RunLabels, quantity: str) -> None:
-    values = results.state[quantity]
-
-    def choose(points: list[dict[str, Any]]) -> tuple[np.ndarray, str]:
+    def choose(points: Points) -> Chosen:
         bins, edges = [point["point_index"] for point in points], charts.BINS[quantity]
         description = f"with a {quantity} of {edges[min(bins)]:.2f} to {edges[max(bins) + 1]:.2f}"
-        return np.isin(charts.bin_of(values, quantity), bins), description
+        return lambda now: np.isin(charts.bin_of(getattr(now, quantity), quantity), bins), description
 
     charts.histogram(
-        values,
+        getattr(results, quantity),
         quantity,
         "",
         "distribution",
@@ -131,11 +133,12 @@ def distribution(results: RunLabels, quantity: str) -> None:
 
 def confusions(results: RunLabels) -> None:
     """Squares rather than a heat map, whose cells Streamlit cannot select."""
-    label, candidates = results.state["label"], results.dataset.candidates[results.rows]
+    rows, classes = np.flatnonzero(results.label >= 0), len(results.classes)
     labelled = sparse.csr_array(
-        (np.ones(len(label), np.int32), (label, np.arange(len(label)))), shape=candidates.shape[::-1]
+        (np.ones(len(rows), np.int32), (results.label[rows], rows)), shape=(classes, len(results.label))
     )
-    counts = (labelled @ sparse.csr_array(candidates)).toarray()
+    counts = np.zeros((classes, classes), int)  # An answer may name a class that is never a candidate.
+    counts[:, : len(results.dataset.classes)] = (labelled @ sparse.csr_array(results.dataset.candidates)).toarray()
     np.fill_diagonal(counts, 0)
     shown = np.sort(np.argsort(-(counts + counts.T).sum(axis=0), kind="stable")[:_NAMED_CLASSES])
     down, across = np.nonzero(counts[np.ix_(shown, shown)])
@@ -144,10 +147,10 @@ def confusions(results: RunLabels) -> None:
         return
     cells = counts[shown[down], shown[across]]
 
-    def choose(points: list[dict[str, Any]]) -> tuple[np.ndarray, str]:
+    def choose(points: Points) -> Chosen:
         chosen, other = (shown[axis[points[-1]["point_index"]]] for axis in (down, across))
         description = f"labelled {results.classes[chosen]} with {results.classes[other]} as a candidate"
-        return (label == chosen) & candidates[:, other], description
+        return lambda now: (now.label == chosen) & now.dataset.candidates[:, other], description
 
     trace = {
         "type": "scatter",

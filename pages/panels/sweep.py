@@ -5,12 +5,11 @@ import streamlit as st
 
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.runs.sweep import Grid, create_sweep, ranking, run_sweep, trials
-from d2cnn_core.presets import settings_of
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 from pages.widgets import charts
+from pages.widgets.address import use
 from pages.widgets.colours import ACCENT, MUTED
-from pages.widgets.context import use_run
 from pages.widgets.live import follow
 from pages.widgets.settings_form import ALPHAS, T_MAXES, TITLES
 from pages.widgets.text import notice
@@ -24,7 +23,7 @@ def _start(workspace: Workspace, sweep: str) -> None:
 
 
 def sweep_panel(workspace: Workspace, run: Run) -> None:
-    sweep = next((trial.sweep for trial in workspace.runs.all(run.dataset_id) if trial.sweep), None)
+    sweep = next((trial.sweep for trial in workspace.runs.all(run.project_id) if trial.sweep), None)
     job = background.find(workspace, sweep) if sweep else None
     active = job is not None and job.is_active
     form, view = st.columns([1, 3], gap="medium")
@@ -48,14 +47,11 @@ def sweep_panel(workspace: Workspace, run: Run) -> None:
             width="stretch",
             disabled=active or not grid.points(),
         ):
-            _start(
-                workspace,
-                create_sweep(workspace, workspace.datasets.version(run.version_id), settings_of(run.recipe), grid),
-            )
+            _start(workspace, create_sweep(workspace, workspace.versions.latest(run.project_id), run.settings, grid))
             st.rerun()
         st.caption(
-            "Each combination is a run like the chosen one. They are ranked by how well they foresee the labels of "
-            "images that they did not train on."
+            "Each combination is a run like the chosen one, on the latest labels. They are ranked by how well they "
+            "foresee the labels of images that they did not train on."
         )
     with view:
         if sweep is None:
@@ -78,17 +74,15 @@ def sweep_panel(workspace: Workspace, run: Run) -> None:
 def _recommendation(workspace: Workspace, ranked: pd.DataFrame, current: Run) -> None:
     best = workspace.runs.get(ranked["run"].iloc[0])
 
-    def adopt() -> None:
-        workspace.runs.adopt(best)
-        use_run(best)
-
     values = ", ".join(f"{symbol} = {getattr(best.recipe, name):g}" for name, symbol in _SYMBOLS.items())
     with st.container(horizontal=True, vertical_alignment="center"):
         if best.id == current.id:
             notice(f"Adopted {best.name}: {values}. Explore, Review and Export now show it.", "success")
         else:
             notice(f"Recommended: {values} ({best.name}).")
-            st.button("Adopt", type="primary", key=f"adopt {best.id}", on_click=adopt)
+            st.button(
+                "Adopt", type="primary", key=f"adopt {best.id}", on_click=use, args=[workspace, best.project_id, best]
+            )
 
 
 def _plots(ranked: pd.DataFrame) -> None:

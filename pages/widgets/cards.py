@@ -1,29 +1,24 @@
 """Images as cards, with a bar for each candidate, and the gallery that shows them."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
 from d2cnn_core.data.dataset import Dataset
-from d2cnn_core.files import app_folder
 from d2cnn_core.jobs.results.labels import STATUSES, RunLabels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
 from d2cnn_core.wording import counted
+from d2cnn_core.workspace import Workspace
 from pages.widgets.colours import class_colour
+from pages.widgets.text import asset
 
 Card = dict[str, Any]
 
 
-@cache
-def _asset(name: str) -> str:
-    return (app_folder() / "assets" / name).read_text(encoding="utf-8")
-
-
 def component(name: str) -> Callable[..., Any]:
-    return st.components.v2.component(name, css=_asset("cards.css"), js=_asset("cards.js") + _asset(f"{name}.js"))
+    return st.components.v2.component(name, css=asset("cards.css"), js=asset("cards.js") + asset(f"{name}.js"))
 
 
 def _bar(
@@ -80,8 +75,10 @@ def result_card(results: RunLabels, row: int, picture: str, most: int = 4, best_
     }
 
 
-def result_cards(results: RunLabels, rows: np.ndarray, notes: Sequence[str] = (), most: int = 4) -> list[Card]:
-    pictures = thumbnail_addresses(results.workspace, results.version, rows)
+def result_cards(
+    workspace: Workspace, results: RunLabels, rows: np.ndarray, notes: Sequence[str] = (), most: int = 4
+) -> list[Card]:
+    pictures = thumbnail_addresses(workspace, results.version, rows)
     cards = [result_card(results, row, picture, most) for row, picture in zip(rows, pictures, strict=True)]
     for card, note in zip(cards, notes, strict=False):
         card["note"] = note

@@ -85,7 +85,8 @@ def ramp(recipe: Recipe, key: str, epoch: int | None = None, height: int = 210) 
 
 
 def bin_of(values: np.ndarray, quantity: str) -> np.ndarray:
-    return np.digitize(values, BINS[quantity][1:-1])
+    """-1 where there is no value. Both sides are rounded as in the export, so that its 0.95 lies in the last bin."""
+    return np.where(np.isnan(values), -1, np.digitize(values.round(6), BINS[quantity][1:-1].round(6)))
 
 
 def histogram(values: np.ndarray, quantity: str, title: str, key: str, height: int = 210, **events: Any) -> None:
@@ -93,7 +94,7 @@ def histogram(values: np.ndarray, quantity: str, title: str, key: str, height: i
     bars = {
         "type": "bar",
         "x": ((edges[:-1] + edges[1:]) / 2).round(3).tolist(),
-        "y": np.bincount(bin_of(values, quantity), minlength=len(edges) - 1).tolist(),
+        "y": np.bincount(bin_of(values, quantity) + 1, minlength=len(edges))[1:].tolist(),
         "marker": {"color": ACCENT},
         "hovertemplate": "%{y:,} images near %{x}<extra></extra>",
     }

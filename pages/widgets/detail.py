@@ -9,7 +9,9 @@ import streamlit as st
 from d2cnn_core.jobs.results.labels import STATUSES, RunLabels
 from d2cnn_core.jobs.results.pictures import original_address
 from d2cnn_core.jobs.results.similarity import SimilarImages
+from d2cnn_core.workspace import Workspace
 from pages.widgets import charts
+from pages.widgets.answering import give
 from pages.widgets.cards import gallery, result_cards
 from pages.widgets.colours import class_colour
 from pages.widgets.text import caption, notice
@@ -21,40 +23,39 @@ def _close() -> None:
     st.session_state.pop("opened_image", None)
 
 
-def show_opened(results: RunLabels) -> None:
+def show_opened(workspace: Workspace, results: RunLabels) -> None:
     """Called on every run of a page with a gallery, so that the dialog outlasts live updates."""
     if st.session_state.get("opened_image") in results.dataset.names:
-        _dialog(results)
+        _dialog(workspace, results)
 
 
 @st.dialog("One image", width="large", on_dismiss=_close)
-def _dialog(results: RunLabels) -> None:
+def _dialog(workspace: Workspace, results: RunLabels) -> None:
     row = int(results.dataset.names.get_indexer([st.session_state["opened_image"]])[0])
     left, right = st.columns(2, gap="medium")
     with left:
-        if picture := original_address(results.workspace, results.version, row, _LONGEST_SIDE):
+        if picture := original_address(workspace, results.version, row, _LONGEST_SIDE):
             st.html(f'<img class="d2-picture" src="{escape(picture)}" alt="">')
         label = results.label[row]
         verdict = f"{results.classes[label]}, {results.confidence[row]:.0%} confident, " if label >= 0 else ""
         caption(f"{results.dataset.names[row]}: {verdict}{STATUSES[results.status[row]]}")
-        _correction(results, row)
+        _correction(workspace, results, row)
     with right:
         if results.position[row] >= 0:
             _history(results, row)
         _votes(results, row)
-    if results.position[row] >= 0 and SimilarImages(results).is_available:
-        _neighbours(results, row)
+    if results.position[row] >= 0 and SimilarImages(workspace.cache, results).is_available:
+        _neighbours(workspace, results, row)
 
 
-def _correction(results: RunLabels, row: int) -> None:
+def _correction(workspace: Workspace, results: RunLabels, row: int) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         current = int(results.label[row])
-        chosen = st.selectbox(
-            "The right label", results.classes, current if current >= 0 else None, key=f"correction {row}"
-        )
+        key = f"correction {results.answers.items[row]} {current}"
+        chosen = st.selectbox("The right label", results.classes, current if current >= 0 else None, key=key)
         save, exclude = (st.button("Save", type="primary", disabled=chosen is None), st.button("None or several"))
     if save or exclude:
-        results.workspace.decisions.add(results.run.dataset_id, {results.dataset.names[row]: chosen if save else None})
+        give(workspace, results, [row], chosen if save else None)
         _close()
         st.rerun()
 
@@ -93,8 +94,8 @@ def _history(results: RunLabels, row: int) -> None:
     )
 
 
-def _neighbours(results: RunLabels, row: int) -> None:
-    rows, duplicate = SimilarImages(results).neighbours(row)
+def _neighbours(workspace: Workspace, results: RunLabels, row: int) -> None:
+    rows, duplicate = SimilarImages(workspace.cache, results).neighbours(row)
     conflicting = duplicate & (results.label[rows] != results.label[row])
     st.markdown("**Images that look most like it**")
     if conflicting.any():
@@ -103,4 +104,4 @@ def _neighbours(results: RunLabels, row: int) -> None:
         "Duplicate, other label" if conflict else "Near-duplicate" if near else ""
         for near, conflict in zip(duplicate, conflicting, strict=True)
     ]
-    gallery(result_cards(results, rows, notes, most=1), "neighbours", one_row=True)
+    gallery(result_cards(workspace, results, rows, notes, most=1), "neighbours", one_row=True)

@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from d2cnn_core.errors import GoneError
 from d2cnn_core.jobs.background import Job
+from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.runs.launching import job_of
 from d2cnn_core.progress import describe_progress
 from d2cnn_core.workspace import Workspace
@@ -46,7 +48,7 @@ def follow_run(workspace: Workspace, run: Run) -> None:
     def poll() -> None:
         job = job_of(workspace, run)
         ours = job is not None and job.is_active
-        now = workspace.runs.get(run.id)
+        now = as_it_is_now(workspace, run)
         is_due = not run.epochs_done or time.monotonic() - drawn > _REDRAW_SECONDS
         if (not ours and now.state != "running") or (is_due and now.epochs_done != run.epochs_done):
             st.rerun()
@@ -57,5 +59,26 @@ def follow_run(workspace: Workspace, run: Run) -> None:
                 now.epochs_done / run.recipe.epochs,
                 f"Training in another window or command: epoch {now.epochs_done} of {run.recipe.epochs}",
             )
+
+    poll()
+
+
+def as_it_is_now(workspace: Workspace, run: Run) -> Run:
+    """For a fragment. If the run was deleted, the whole page is drawn again, and says so."""
+    try:
+        return workspace.runs.get(run.id)
+    except GoneError:
+        st.rerun()
+
+
+def keep_current(workspace: Workspace, results: RunLabels) -> None:
+    """Draw the page again when an answer or an epoch arrives from elsewhere."""
+
+    @st.fragment(run_every=_TRAINING_POLL_SECONDS)
+    def poll() -> None:
+        run = as_it_is_now(workspace, results.run)
+        now = (run.epochs_done, run.state, workspace.answers.last_action(run.project_id))
+        if now != (results.run.epochs_done, results.run.state, results.answers.last_action):
+            st.rerun()
 
     poll()

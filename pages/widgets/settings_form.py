@@ -10,7 +10,7 @@ from d2cnn_core.catalogue import METHODS
 from d2cnn_core.jobs.runs.planning import ImageTraits, settle
 from d2cnn_core.presets import Recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, PRESETS, SCRATCH_BACKBONES, Settings
-from d2cnn_core.workspace.datasets import Version
+from d2cnn_core.workspace.versions import Version
 from pages.widgets import charts
 
 ALPHAS = (0.0, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0)

@@ -1,12 +1,15 @@
 """The only ways in which users' text reaches a page, besides tables, select boxes and cards. None reads Markdown."""
 
 from collections.abc import Iterable
+from functools import cache
 from html import escape
+from pathlib import Path
 from typing import Literal
 
 import streamlit as st
 
 from d2cnn_core.errors import explain
+from d2cnn_core.files import app_folder
 
 _LEADS = {"info": "", "success": "", "warning": "<strong>Warning:</strong> ", "error": "<strong>Problem:</strong> "}
 
@@ -18,6 +21,10 @@ def notice(text: str, tone: Literal["info", "success", "warning", "error"] = "in
 
 def caption(text: str) -> None:
     st.html(f'<div class="d2-caption">{escape(text)}</div>')
+
+
+def titled(title: str, text: str) -> None:
+    st.html(f'<div class="d2-title">{escape(title)}</div><div class="d2-caption">{escape(text)}</div>')
 
 
 def bullets(lines: Iterable[str]) -> None:
@@ -35,3 +42,14 @@ def show_known_error(error: Exception) -> bool:
     if (message := explain(error)) is not None:
         notice(message, "error")
     return message is not None
+
+
+@cache
+def asset(name: str) -> str:
+    return (app_folder() / "assets" / name).read_text(encoding="utf-8")
+
+
+def typed_path(text: str) -> Path | None:
+    """Windows' "Copy as path" puts quotes round it."""
+    text = text.strip().strip("\"'")
+    return Path(text) if text else None

@@ -13,8 +13,7 @@ def browser():
         yield launched
 
 
-@pytest.fixture
-def page(browser):
+def checked_page(browser):
     """Fails the test if the page fetches anything from outside, or a script raises."""
     opened, faults = new_page(browser), []
     opened.on(
@@ -26,6 +25,16 @@ def page(browser):
     assert not opened.get_by_test_id("stException").all_inner_texts()
     opened.close()
     assert not faults
+
+
+@pytest.fixture
+def page(browser):
+    yield from checked_page(browser)
+
+
+@pytest.fixture
+def second_page(browser):
+    yield from checked_page(browser)
 
 
 @pytest.fixture

@@ -6,32 +6,10 @@ from playwright.sync_api import expect
 
 from d2cnn_core.jobs.projects.demo import DEMO_FOLDER
 from d2cnn_core.jobs.runs.train import train
-from tests.helpers import SAMPLES, new_run, read_csv, trained, write
+from tests.app.looking import download, plotted, shown_cards, wait_until
+from tests.helpers import SAMPLES, answers_of, new_run, read_csv, trained, write
 from tools.driving import choose, go_to, press, serve, settle, type_into, upload_labels
 from tools.toy_data import Toy
-
-
-def plotted(page, key):
-    read = "selector => document.querySelector(selector)?.data?.map(trace => trace.y)"
-    return page.wait_for_function(read, arg=f".st-key-{key} .js-plotly-plot").json_value()
-
-
-def shown_cards(page):
-    return page.locator(".card").evaluate_all("cards => cards.map(card => card.dataset.image)")
-
-
-def download(page, button):
-    with page.expect_download() as started:
-        press(page, button)
-    return started.value.path()
-
-
-def wait_until(page, condition):
-    for _ in range(900):
-        if condition():
-            return
-        page.wait_for_timeout(100)
-    raise AssertionError("It never happened.")
 
 
 def test_the_demo_from_start_to_download(page, address, workspace):
@@ -126,7 +104,7 @@ def test_exploring(page, address, workspace, toy):
     page.locator(".card").first.click()
     choose(page, "The right label", "mule")
     press(page, "Save")
-    wait_until(page, lambda: workspace.decisions.current(results.run.dataset_id) == {name: ("mule", "review")})
+    wait_until(page, lambda: answers_of(workspace, results.run.project_id) == {name: "mule"})
 
 
 def test_a_map_selection_survives_a_live_update(page, address, workspace, toy):
@@ -183,10 +161,10 @@ WATCH_KEYS = """review => {
 
 
 def test_reviewing_by_keyboard(page, workspace, toy):
-    dataset_id = trained(workspace, toy).run.dataset_id
+    project_id = trained(workspace, toy).run.project_id
 
     def saved():
-        return {image: made.label for image, made in workspace.decisions.current(dataset_id).items()}
+        return answers_of(workspace, project_id)
 
     with serve(workspace.folder) as server:
         page.goto(f"{server.address}/review")
@@ -203,7 +181,7 @@ def test_reviewing_by_keyboard(page, workspace, toy):
         expect(page.locator(".saved")).to_contain_text("Saved")
         page.keyboard.press("u")
         expect(review).to_have_attribute("data-image", on_screen[-1][0])
-        expect(page.locator(".saved")).to_have_text("Undone.")
+        expect(page.locator(".saved")).to_contain_text(f"Undone: {on_screen[-1][0]}")
         assert list(saved().items()) == on_screen[:-1]
         for key in "sux":
             page.keyboard.press(key)
@@ -212,7 +190,7 @@ def test_reviewing_by_keyboard(page, workspace, toy):
 
     with serve(workspace.folder) as server:
         page.goto(f"{server.address}/review")
-        expect(page.get_by_text(f"{len(on_screen)} decided")).to_be_visible()
+        expect(page.get_by_text(f"{len(on_screen)} answered")).to_be_visible()
         page.get_by_role("tab", name="Audit").click()
         expect(page.locator(".saved")).to_contain_text("Press a digit")
         expect(page.get_by_text("Label a random sample")).to_be_visible()
@@ -253,7 +231,7 @@ def test_markup_is_shown_as_typed_on_every_page(page, address, workspace, toy, t
         assert not page.locator("b, i").count() and "🐱" not in page.content()
 
     page.goto(address)
-    expect_typed("Last used: **photos**")
+    expect_typed("**photos**")
     go_to(page, "Data")
     type_into(page, "Images: a folder or a ZIP", str(folder))
     upload_labels(page, labels)

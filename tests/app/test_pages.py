@@ -51,7 +51,7 @@ def after_reading(workspace, app):
 def no_navigation(monkeypatch):
     """A page on its own has no other pages to link to."""
     monkeypatch.setattr("streamlit.page_link", lambda *arguments, **flags: None)
-    monkeypatch.setattr("streamlit.switch_page", lambda page: None)
+    monkeypatch.setattr("streamlit.switch_page", lambda page, **flags: None)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_clean_labels_can_be_made_ambiguous(workspace, toy):
     app = read_on_data_page(workspace, toy.truth, toy.images)
     next(toggle for toggle in app.toggle if "synthetic" in toggle.label).set_value(True).run()
     next(button for button in after_reading(workspace, app).button if button.label == "Use this data").click().run()
-    (version,) = workspace.datasets.latest()
+    (version,) = workspace.versions.all()
     assert (version.dataset.set_sizes == 2).all() and version.truth.tolist() == [0, 1, 2] * 30
 
 
@@ -99,15 +99,15 @@ def test_pages_open_without_the_cache_and_the_images(workspace, toy):
     assert "no longer at" in said(open_page("train"))
     app = open_page("data")
     next(field for field in app.text_input if "now" in field.label).set_value(str(moved)).run()
-    assert workspace.datasets.latest()[0].root == moved
+    assert workspace.versions.all()[0].root == moved
 
 
 def test_filters(workspace, toy):
     results = trained(workspace, toy)
     app = open_page("explore")
-    app.selectbox("filter label").set_value("mule")
-    app.multiselect("filter pair").set_value(["horse", "mule"])
-    app.text_input("filter name").set_value("0.PNG").run()
+    app.selectbox("label").set_value("mule")
+    app.multiselect("pair").set_value(["horse", "mule"])
+    app.text_input("name").set_value("0.PNG").run()
     expected = results.table().query(
         "label == 'mule' and candidates.str.contains('horse') and image.str.endswith('0.png')"
     )

@@ -20,10 +20,8 @@ def scan(workspace, root, *paths):
 
 
 def on_screen(workspace, name, mode="RGB"):
-    scan(workspace, IMAGES, name)
-    return np.asarray(
-        Image.open(io.BytesIO(workspace.cache.thumbnails.by_path(IMAGES, [name])[name])).convert(mode), float
-    )
+    digest = scan(workspace, IMAGES, name)[0].digest
+    return np.asarray(Image.open(io.BytesIO(workspace.cache.thumbnails.get([digest])[digest])).convert(mode), float)
 
 
 @pytest.mark.parametrize("name", ["upright.png", "exif-rotated.jpg", "cmyk.jpg", "palette.png", "png-named-as.JPG"])

@@ -10,15 +10,17 @@ import pytest
 
 from d2cnn_core import InputError
 from d2cnn_core.errors import explain
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.workspace import Workspace, database
-from tests.helpers import new_run, pause_after, trained, write
+from d2cnn_core.workspace.dataset_files import read_dataset
+from tests.helpers import answer, exported, new_run, pause_after, trained, write
 from tools.kill_at_random import kill_at_random
 
 
 def test_random_kills(tmp_path):
-    assert kill_at_random(tmp_path, kills=5).total() == 5
+    assert kill_at_random(tmp_path, kills=7).total() == 7
 
 
 def fill_disk(monkeypatch):
@@ -78,14 +80,70 @@ def test_a_deleted_cache_and_a_moved_folder(d2cnn, workspace, toy, encoder, pret
     assert np.array_equal(paused.files.epoch(4), unbroken.state)
 
 
-def test_a_moved_folder_that_was_imported_again_keeps_all_decisions(d2cnn, workspace, toy):
-    first = trained(workspace, toy).run
-    workspace.decisions.add(first.dataset_id, {"000.png": "mule"})
+def test_a_moved_folder_that_was_imported_again_keeps_all_answers(d2cnn, workspace, toy):
+    answer(workspace, first := trained(workspace, toy), {"000.png": "mule"})
     toy = toy._replace(images=toy.images.rename(toy.images.with_name("moved")))
-    second = trained(workspace, toy).run
-    workspace.decisions.add(second.dataset_id, {"001.png": "mule"})
-    d2cnn("relocate", first.name, "--images", toy.images)
-    assert [RunLabels(workspace, run).decided.sum() for run in workspace.runs.all()] == [2, 2]
+    answer(workspace, trained(workspace, toy, toy.candidates), {"001.png": "mule"})
+    assert workspace.versions.get(first.version.id).root == toy.images
+    d2cnn("relocate", first.run.name, "--images", toy.images)
+    assert [load_labels(workspace, run).answered.sum() for run in workspace.runs.all()] == [2, 2]
+
+
+def test_a_restored_database_gives_a_fresh_run(workspace, toy):
+    unbroken, backup = trained(workspace, toy), (workspace.folder / "workspace.sqlite").read_bytes()
+    lost = trained(workspace, toy, toy.candidates, seed=1).run
+    write(workspace.folder / "workspace.sqlite", backup)
+    fresh = trained(workspace, toy)
+    assert fresh.run.id == lost.id and np.array_equal(fresh.state, unbroken.state) and len(fresh.figures) == 4
+
+
+def test_a_restored_database_that_is_behind_its_checkpoint(workspace, toy):
+    paused = pause_after(workspace, new_run(workspace, toy), 2)
+    backup = (workspace.folder / "workspace.sqlite").read_bytes()
+    unbroken = np.array(train(workspace, paused).files.epoch(4))
+    write(workspace.folder / "workspace.sqlite", backup)
+    assert np.array_equal(load_labels(workspace, train(workspace, paused)).state, unbroken)
+
+
+def truncate(paths, share):
+    paths = list(paths)
+    assert paths
+    for path in paths:
+        os.truncate(path, int(share * path.stat().st_size))
+
+
+@pytest.mark.parametrize("share", [0, 0.6])
+def test_truncated_cached_arrays_are_rebuilt(workspace, toy, encoder, share):
+    settings = {"backbone": encoder, "image_size": 28}
+    first = trained(workspace, toy, **settings)
+    paused = pause_after(workspace, new_run(workspace, toy, **settings), 2)
+    positions = np.array(SimilarImages(workspace.cache, first).positions())
+    truncate(workspace.cache.folder.glob("arrays/*"), share)
+    assert not SimilarImages(workspace.cache, first).is_available
+    assert np.array_equal(train(workspace, paused).files.epoch(4), first.state)
+    assert np.array_equal(trained(workspace, toy, **settings).state, first.state)
+    assert np.array_equal(SimilarImages(workspace.cache, first).positions(), positions)
+
+
+@pytest.mark.parametrize("share", [0, 0.6])
+@pytest.mark.parametrize("name", ["pinned.npz", "epochs/4.npy"])
+def test_a_truncated_file_of_a_run(d2cnn, workspace, toy, name, share):
+    run = trained(workspace, toy).run
+    d2cnn("export", run.name, "--out", "before.csv")
+    truncate([run.files.folder / name], share)
+    assert "--restart" in d2cnn("export", run.name, "--out", "out.csv", status=2).err
+    d2cnn("resume", run.name, "--restart", "--out", "out.csv")
+    assert Path("out.csv").read_bytes() == Path("before.csv").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["votes.parquet", "images.parquet", "names.json", "truth.npy"])
+def test_truncated_labels_are_mended_by_importing_them_again(d2cnn, workspace, toy, name):
+    answer(workspace, results := trained(workspace, toy, epochs=1), {"000.png": "mule"})
+    truncate([results.version.folder / name], 0.6)
+    read_dataset.cache_clear()
+    assert "Import the same label files" in d2cnn("export", "run-1", "--out", "out.csv", status=2).err
+    new_run(workspace, toy)
+    assert exported(d2cnn, "run-1", "000.png") == ["mule reviewed"] and len(workspace.projects.all()) == 1
 
 
 def test_two_cannot_drive_one_run(d2cnn, workspace, toy):

@@ -7,10 +7,10 @@ import pytest
 from benchmarks.simulation import Case, simulate, train_on_features
 from d2cnn_core.analysis.estimates import estimates
 from d2cnn_core.analysis.health import run_warnings
-from d2cnn_core.jobs.export.tables import confident_rows
+from d2cnn_core.jobs.export.writing import exported_rows
 from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.comparison import differing_settings, disagreements
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.results.review import doubtful_first
 from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.methods.problem import Problem
@@ -18,13 +18,13 @@ from d2cnn_core.presets import make_recipe
 from d2cnn_core.records import EXCLUDED, EpochRecord
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace.run_files import RunFiles
-from tests.helpers import read_csv, trained, write
+from tests.helpers import answer, read_csv, trained, write
 
 
-def test_decisions_win_outlive_a_new_export_and_teach(workspace, toy):
-    first = trained(workspace, toy).run
-    workspace.decisions.add(first.dataset_id, {"000.png": "mule", "001.png": None, "002.png": "zebra"})
-    workspace.decisions.add(first.dataset_id, {"003.png": "horse"}, "audit")
+def test_answers_win_outlive_a_new_export_and_teach(workspace, toy):
+    first = trained(workspace, toy)
+    answer(workspace, first, {"000.png": "mule", "001.png": None, "002.png": "zebra"})
+    answer(workspace, first, {"003.png": "horse"}, "audit")
     shuffled = read_csv(toy.votes).sample(frac=1, random_state=0).replace({"mule": "Mule"})
     second = trained(workspace, toy, write("new.csv", shuffled.to_csv(index=False)))
     rows = second.dataset.names.get_indexer(["000.png", "001.png", "002.png", "003.png"])
@@ -39,14 +39,6 @@ def test_decisions_win_outlive_a_new_export_and_teach(workspace, toy):
     assert not np.isin(rows, doubtful_first(second)).any()
 
 
-def test_undo_takes_back_a_whole_action(workspace, toy):
-    dataset_id = trained(workspace, toy).run.dataset_id
-    workspace.decisions.add(dataset_id, {"000.png": "mule"})
-    workspace.decisions.add(dataset_id, {"000.png": "horse", "001.png": "horse"})
-    assert sorted(workspace.decisions.undo(dataset_id)) == ["000.png", "001.png"]
-    assert workspace.decisions.current(dataset_id) == {"000.png": ("mule", "review")}
-
-
 def test_an_audit_scores_the_run_and_survives_corrections(workspace, toy):
     results = trained(workspace, toy)
     sample = audit(results).waiting[:10]
@@ -55,9 +47,9 @@ def test_an_audit_scores_the_run_and_survives_corrections(workspace, toy):
         results.dataset.names[row]: results.classes[(results.predicted[row] + (at < 2)) % 3]
         for at, row in enumerate(sample)
     }
-    workspace.decisions.add(results.run.dataset_id, answers, "audit")
-    workspace.decisions.add(results.run.dataset_id, dict(list(answers.items())[:1]))
-    checked, interval, waiting = audit(RunLabels(workspace, results.run))
+    answer(workspace, results, answers, "audit")
+    answer(workspace, results, dict(list(answers.items())[:1]))
+    checked, interval, waiting = audit(load_labels(workspace, results.run))
     assert (checked, interval.estimate, len(waiting)) == (10, 0.8, 80)
     assert audit(trained(workspace, toy)).checked == 9  # That run trained on the corrected one.
 
@@ -75,7 +67,7 @@ def test_statuses_and_the_confidence_filter(workspace, toy, encoder):
         sure["candidates"].str.contains("|", regex=False) == (sure["status"] == "resolved")
     ).all()
     middle = float(np.median(results.confidence))
-    assert len(confident_rows(results, middle)) == 45
+    assert len(exported_rows(results, "csv", middle)) == 45
 
 
 def test_a_wrong_lone_candidate_surfaces(workspace, toy, encoder):
@@ -87,9 +79,9 @@ def test_a_wrong_lone_candidate_surfaces(workspace, toy, encoder):
 
 def test_near_duplicates_with_other_labels_are_flagged(workspace, toy):
     shutil.copy(toy.images / "000.png", toy.images / "003.png")
-    run = trained(workspace, toy).run
-    workspace.decisions.add(run.dataset_id, {"003.png": "mule"})
-    similar = SimilarImages(RunLabels(workspace, run))
+    run = (results := trained(workspace, toy)).run
+    answer(workspace, results, {"003.png": "mule"})
+    similar = SimilarImages(workspace.cache, load_labels(workspace, run))
     assert np.flatnonzero(similar.conflicting_duplicates()).tolist() == [0, 3]
     rows, duplicate = similar.neighbours(0)
     assert rows[duplicate].tolist() == [3] and (rows % 3 == 0).all()

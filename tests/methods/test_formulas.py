@@ -1,13 +1,20 @@
 """Each part of D²CNN against a slow version written straight from the paper."""
 
 import math
+from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from d2cnn_core import D2CNNLoss, InputError, TemporalEnsemble
 from d2cnn_core.methods import ensemble, losses
-from d2cnn_core.presets import temporal_weight
+from d2cnn_core.methods.problem import Problem
+from d2cnn_core.presets import make_recipe, temporal_weight
+from d2cnn_core.records import EpochRecord
+from d2cnn_core.settings import Settings
+from d2cnn_core.training.loop import Trainer
 
 CANDIDATES = torch.tensor([[1, 0, 0, 0], [0, 1, 1, 0], [1, 1, 1, 1], [1, 1, 0, 1]]).bool()
 
@@ -105,3 +112,62 @@ def test_the_whole_loss_over_two_epochs():
 def test_gamma_outside_its_range(gamma):
     with pytest.raises(InputError, match="below 1"):
         D2CNNLoss(CANDIDATES, gamma=gamma)
+
+
+def test_an_epoch_that_misses_images():
+    loss, seen = D2CNNLoss(CANDIDATES), [[0, 1, 2], [1, 2], [0, 1]]
+    for epoch, rows in enumerate(seen):
+        loss(draw(epoch)[rows], torch.tensor(rows))
+        loss.end_epoch()
+    for image in range(3):
+        history = [softmax(draw(epoch)[image].tolist()) for epoch, rows in enumerate(seen) if image in rows]
+        t = len(history)
+        slow = [sum(0.4 * 0.6 ** (t - s) * p[j] for s, p in enumerate(history, 1)) / (1 - 0.6**t) for j in range(4)]
+        assert loss.target[image].tolist() == pytest.approx(slow, abs=1e-6)
+    assert not loss.target[3].any() and loss.weight[3] == 0
+
+
+def test_a_state_saved_by_the_first_release_loads():
+    loss, loaded = D2CNNLoss(CANDIDATES), D2CNNLoss(CANDIDATES)
+    for epoch in range(2):
+        loss(draw(epoch), torch.arange(4))
+        loss.end_epoch()
+    loaded.load_state_dict({name: value for name, value in loss.state_dict().items() if name != "ensemble.updates"})
+    assert torch.equal(loaded.ensemble.target, loss.target)
+
+
+def one_of_two_processes(rank, meeting):
+    torch.distributed.init_process_group("gloo", f"file://{meeting}", rank=rank, world_size=2)
+    loss, rows = D2CNNLoss(CANDIDATES), torch.tensor([[0, 1, 2], [2, 3]][rank])
+    loss(draw(0)[rows], rows)
+    loss.end_epoch()
+    torch.save(loss.target, f"{meeting}-{rank}")
+    torch.distributed.destroy_process_group()
+
+
+def test_processes_merge_their_shares(tmp_path):
+    torch.multiprocessing.spawn(one_of_two_processes, (tmp_path / "meeting",), nprocs=2)
+    for rank in range(2):
+        torch.testing.assert_close(torch.load(tmp_path / f"meeting-{rank}"), draw(0).softmax(dim=1).float())
+
+
+def test_the_trainer_follows_the_same_formulas():
+    """One step an epoch, so each epoch's terms come from the logits that the model had before it."""
+    settings = Settings(method="d2cnn", epochs=3, alpha=0.5, t_max=10, ramp=1, batch_size=4, learning_rate=0.3)
+    recipe = replace(make_recipe(settings, "features", 4, False), folds=0)
+    problem = Problem(CANDIDATES.numpy(), pd.DataFrame(), np.full(4, -1), np.full(4, -1), 1)
+    trainer, loss = Trainer(draw(0).numpy(), problem, recipe), D2CNNLoss(CANDIDATES, alpha=0.5, t_max=10, ramp_epochs=3)
+    records = (event for event in trainer.run() if isinstance(event, EpochRecord))
+    for _ in range(3):
+        logits = trainer.model(draw(0))[0].detach()
+        slow = np.mean(
+            [slow_terms(*row) for row in zip(logits.tolist(), CANDIDATES.tolist(), loss.target.tolist(), strict=True)],
+            axis=0,
+        )
+        record = next(records)
+        assert [record.figures[name] for name in ("fidelity", "discrimination", "temporal")] == pytest.approx(
+            slow, abs=1e-5
+        )
+        assert loss(logits, torch.arange(4)).item() == pytest.approx(slow @ [1, 0.5, record.figures["T"]], rel=1e-4)
+        loss.end_epoch()
+        np.testing.assert_allclose(record.target, loss.target, atol=1e-6)

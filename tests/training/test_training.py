@@ -8,9 +8,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from d2cnn_core import InputError, RunError
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.runs.planning import ImageTraits, settle
-from d2cnn_core.jobs.runs.train import prepare, train
+from d2cnn_core.jobs.runs.preparation import prepare
+from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.methods.problem import make_problem
 from d2cnn_core.models.resnet20 import resnet20
 from d2cnn_core.settings import DEFAULT_ENCODER, Settings
@@ -133,7 +134,7 @@ def test_no_step_reads_a_value_back_from_the_device(workspace, toy):
 
     run = new_run(workspace, toy)
     inputs, pinned = prepare(workspace, run)
-    dataset = workspace.datasets.version(run.version_id).dataset
+    dataset = workspace.versions.get(run.version_id).dataset
     steps = Trainer(inputs, make_problem(dataset, pinned.rows, run.recipe), run.recipe).run()
     next(steps)
     with Watch():
@@ -175,8 +176,8 @@ def test_two_processes_give_the_same_ensemble_as_one(workspace, tmp_path, encode
     command = [*launcher, "-m", "d2cnn_core", "clean", toy.votes, *flags, "--out", "team.csv"]
     subprocess.run(list(map(str, command)), check=True, timeout=300)
     (team,) = workspace.runs.all()
-    alone = train(workspace, workspace.runs.add(team.version_id, team.recipe, ""))
+    alone = train(workspace, workspace.runs.add(team.version_id, team.settings, team.recipe, ""))
     ensembles = [run.files.checkpoint()["method"]["ensembles"]["held_out.average"] for run in (team, alone)]
     torch.testing.assert_close(*ensembles, atol=1e-4, rtol=0)
     assert team.state == "finished" and (tmp_path / "team.csv").exists()
-    assert np.array_equal(RunLabels(workspace, team).label, RunLabels(workspace, alone).label)
+    assert np.array_equal(load_labels(workspace, team).label, load_labels(workspace, alone).label)

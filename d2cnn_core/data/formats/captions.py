@@ -19,7 +19,8 @@ _LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
 
 def read(table: Table, options: ImportOptions) -> Reading:
     meanings: dict[str, list[str]] = {}
-    for entry in options.classes:
+    listed = options.classes
+    for entry in decode_text(listed.read_bytes(), listed.name)[0].splitlines() if isinstance(listed, Path) else listed:
         aliases = [alias.strip() for alias in split_names(entry) if spelling_key(alias)]
         for alias in aliases:
             meanings.setdefault(spelling_key(alias), []).append(aliases[0])
@@ -45,11 +46,10 @@ def read(table: Table, options: ImportOptions) -> Reading:
     return Reading("captions", ballots, notes, roles=table.roles(image, columns))
 
 
-def class_list(file_or_names: str) -> list[str]:
-    """One entry per line of a text file, or per comma of the text itself."""
+def class_list(file_or_names: str) -> list[str] | Path:
+    """A text file, or one entry per comma of the text itself."""
     if os.path.isfile(file_or_names):  # noqa: PTH113  (Path.is_file raises on a long list of names)
-        path = Path(file_or_names)
-        return decode_text(path.read_bytes(), path.name)[0].splitlines()
+        return Path(file_or_names)
     if file_or_names.lower().endswith((".txt", ".csv")):
         raise InputError(f"The class list {file_or_names} does not exist. Check the path.")
     return file_or_names.split(",")

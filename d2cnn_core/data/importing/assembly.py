@@ -14,6 +14,7 @@ from d2cnn_core.data.formats import Labels, read_labels
 from d2cnn_core.data.images.matching import Matcher, plain_name
 from d2cnn_core.data.images.sources import ImageSource, has_image_suffix
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
 from d2cnn_core.data.importing.tidying import tidy_votes
 from d2cnn_core.data.votes import Ballot, Reading, votes_table
 from d2cnn_core.errors import InputError
@@ -30,12 +31,27 @@ class Imported:
     notes: list[str]
     ties: dict[str, list[str]]
     unlabelled: list[str]
-    files: list[Path]
-    """Every file that was read for it, besides the images."""
+    labels: list[Path]
+    other_files: list[Path]
+    """Whatever else was read for it, such as a list of classes."""
+    rules: ClassRules
     truth: np.ndarray | None = None
+    contents: pd.DataFrame | None = None
+    """What each image holds, once its file has been looked at: path, checksum, picture, and any problem."""
+
+    @property
+    def root(self) -> Path:
+        """Where the images, or the features, are."""
+        return self.source.root if self.source else self.labels[0]
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.labels, *self.other_files, *([self.source.root] if self.source else [])]
 
 
-def assemble(labels: Sequence[Labels], source: ImageSource | None, options: ImportOptions) -> Imported:
+def assemble(
+    labels: Sequence[Labels], source: ImageSource | None, options: ImportOptions, inherited: ClassRules = NO_RULES
+) -> Imported:
     files = _distinct_names(labels)
     readings = {name: read_labels(file, options) for name, file in files.items()}
     notes = [f"{name}: {note}" for name, reading in readings.items() for note in reading.notes]
@@ -50,7 +66,7 @@ def assemble(labels: Sequence[Labels], source: ImageSource | None, options: Impo
         table = votes_table(reading.ballots)
         reading.ballots = []  # The table holds them now, in far less memory.
         tables[name] = _locate(table, matcher, _folder_within(files[name], source), ties)
-    votes = tidy_votes(_merge(tables, readings), options, notes)
+    votes = tidy_votes(_merge(tables, readings), options, inherited, notes)
 
     named = set(votes["image"].unique()).union(*ties.values())
     unlabelled = [path for path in source.images if path not in named and has_image_suffix(path)] if source else []
@@ -60,9 +76,9 @@ def assemble(labels: Sequence[Labels], source: ImageSource | None, options: Impo
         notes.append(f"Passed over, as they lead outside the images: {examples(source.outside)}.")
     control = next((reading.studio_control for reading in readings.values() if reading.studio_control), {})
     paths = [file for file in files.values() if isinstance(file, Path)]
-    return Imported(
-        _index(votes, options.min_share, control, features), source, readings, notes, ties, unlabelled, paths
-    )
+    class_list = [options.classes.resolve()] if isinstance(options.classes, Path) else []
+    dataset, rules = _index(votes, options.min_share, control, features), inherited.then(ClassRules.of(options))
+    return Imported(dataset, source, readings, notes, ties, unlabelled, paths, class_list, rules)
 
 
 def _distinct_names(labels: Sequence[Labels]) -> dict[str, Labels]:

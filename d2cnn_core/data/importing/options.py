@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from d2cnn_core.errors import InputError
 
@@ -32,8 +33,8 @@ class ImportOptions:
     encoding: str | None = None
     workflow: str | None = None
     keep_na: bool = False
-    classes: Sequence[str] = ()
-    """For captions: one entry per class, its name and then its aliases, with | between them."""
+    classes: Sequence[str] | Path = ()
+    """For captions: one entry, or line of a file, per class: its name and then its aliases, with | between them."""
     rename: Mapping[str, str] = field(default_factory=dict)
     ignore: Sequence[str] = ()
     drop_annotators: Sequence[str] = ()

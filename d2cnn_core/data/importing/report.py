@@ -41,8 +41,7 @@ class ImportReport:
         return lines
 
 
-def make_report(imported: Imported, unreadable: dict[str, str] | None) -> ImportReport:
-    """`unreadable` maps paths to causes, and is None when no images were given."""
+def make_report(imported: Imported) -> ImportReport:
     dataset = imported.dataset
     chosen = dataset.votes[dataset.votes["candidate"]].drop_duplicates(["row", "label"])
     labelled = sparse.csr_array(
@@ -66,7 +65,7 @@ def make_report(imported: Imported, unreadable: dict[str, str] | None) -> Import
     return ImportReport(
         summary=summarise(dataset),
         files=[_understood(name, reading.layout, reading.roles) for name, reading in imported.readings.items()],
-        images={} if unreadable is None else _image_states(imported, unreadable),
+        images=_image_states(imported),
         notes=notes,
         set_sizes={size: int(count) for size, count in enumerate(np.bincount(dataset.set_sizes)) if count},
         class_sizes={dataset.classes[at]: float(sizes[at]) for at in np.argsort(-sizes, kind="stable")},
@@ -88,8 +87,11 @@ def _understood(name: str, layout: str, roles: dict[str, list[str]]) -> str:
     return f"{name} was read as {LAYOUTS.get(layout, layout)}" + (f" ({columns})." if columns else ".")
 
 
-def _image_states(imported: Imported, unreadable: dict[str, str]) -> dict[str, list[str]]:
+def _image_states(imported: Imported) -> dict[str, list[str]]:
+    if imported.source is None or imported.contents is None:
+        return {}
     images = imported.dataset.images
+    unreadable = imported.contents.query("problem != ''").set_index("path")["problem"].to_dict()
 
     def named(state: str) -> list[str]:
         return images.loc[images["state"] == state, "image"].tolist()

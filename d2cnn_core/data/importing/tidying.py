@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.names import spelling_key, tidy
 from d2cnn_core.errors import InputError
 from d2cnn_core.wording import counted, examples
@@ -24,8 +25,11 @@ def usual_spellings(names: pd.Series) -> dict[str, str]:
     return {name: usual.setdefault(spelling_key(spelling), spelling) for name, spelling in written.items()}
 
 
-def tidy_votes(votes: pd.DataFrame, options: ImportOptions, notes: list[str]) -> pd.DataFrame:
-    """Apply the options. A vote that is taken away leaves an empty label, so its image is still listed."""
+def tidy_votes(votes: pd.DataFrame, options: ImportOptions, inherited: ClassRules, notes: list[str]) -> pd.DataFrame:
+    """Apply the options, after a project's own rules, which may name classes that these labels lack.
+
+    A vote that is taken away leaves an empty label, so its image is still listed.
+    """
     spellings = usual_spellings(votes["label"])
     _note_merges(spellings, notes)
     votes = votes.assign(
@@ -34,11 +38,15 @@ def tidy_votes(votes: pd.DataFrame, options: ImportOptions, notes: list[str]) ->
     left_out = _look_up(options.drop_annotators, votes["annotator"], "annotator").values()
     votes.loc[votes["annotator"].isin(left_out), "label"] = ""
     votes = _drop_repeats(votes, notes)
-    ignored = _look_up(options.ignore, votes["label"], "class", also=options.rename.values())
-    is_ignored = votes["label"].isin(ignored.values())
-    votes["label"] = _renamed(votes["label"], options)
-    is_ignored |= votes["label"].isin(ignored.values())
-    votes.loc[is_ignored, "label"] = ""
+    rules = inherited.then(ClassRules.of(options))
+    _look_up(options.ignore, votes["label"], "class", also=rules.rename.values())
+    _look_up(options.rename, votes["label"], "class", also=inherited.rename.values())
+    known = set(map(spelling_key, [*votes["label"].unique(), *inherited.rename.values()]))
+    if absent := [name for name in (*inherited.rename, *inherited.ignore) if spelling_key(name) not in known]:
+        notes.append(f"To be merged or ignored, but not in these labels: {examples(absent)}.")
+    given = votes["label"]
+    votes["label"] = _ruled(given, rules) if rules else given
+    is_ignored = (votes["label"] == "") & (given != "")
     emptied = is_ignored & ~votes["image"].isin(votes.loc[votes["label"] != "", "image"].unique())
     if emptied.any():
         notes.append(f"Excluded, having only ignored classes: {examples(votes.loc[emptied, 'image'].unique())}.")
@@ -63,11 +71,10 @@ def _look_up(wanted: Iterable[str], names: pd.Series, kind: str, also: Iterable[
     return {name: known[spelling_key(name)] for name in wanted}
 
 
-def _renamed(labels: pd.Series, options: ImportOptions) -> pd.Series:
-    old = _look_up(options.rename, labels, "class")
-    staying = {spelling_key(name): name for name in labels.unique() if name not in old.values()}
-    new = {old[name]: staying.setdefault(spelling_key(to), tidy(to)) for name, to in options.rename.items()}
-    return labels.map(lambda label: new.get(label, label)) if new else labels
+def _ruled(labels: pd.Series, rules: ClassRules) -> pd.Series:
+    new = {name: rules.apply(name) or "" for name in labels.unique()}
+    usual = {spelling_key(name): name for name, to in new.items() if name == to}
+    return labels.map({name: usual.setdefault(spelling_key(to), to) for name, to in new.items()})
 
 
 def _drop_repeats(votes: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from d2cnn_core.data.formats import Labels
 from d2cnn_core.data.images.matching import Matcher
 from d2cnn_core.data.importing.assembly import assemble
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.names import spelling_key
 from d2cnn_core.errors import InputError
 from d2cnn_core.wording import examples
@@ -23,14 +24,13 @@ def class_codes(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
     return np.array([codes[name] for name in names], dtype=np.int32)
 
 
-def read_truth(file: Labels, dataset: Dataset, options: ImportOptions) -> np.ndarray:
+def read_truth(file: Labels, dataset: Dataset, options: ImportOptions, rules: ClassRules) -> np.ndarray:
     """Each image's true class, or UNKNOWN."""
     known = assemble([file], None, ImportOptions(separator="none", keep_na=options.keep_na)).dataset
     labelled = known.votes.drop_duplicates(["row", "label"])
     if (twice := labelled["row"].duplicated()).any():
         raise InputError(f"The truth file gives several labels for {examples(known.names[labelled['row'][twice]])}.")
-    renamed = {spelling_key(old): new for old, new in options.rename.items()}
-    codes = class_codes([renamed.get(spelling_key(name), name) for name in known.classes], dataset.classes)
+    codes = class_codes([rules.renamed(name) for name in known.classes], dataset.classes)
     names = known.names[labelled["row"]].tolist()
     matches = Matcher(dataset.names.tolist()).match(names)
     rows = dataset.names.get_indexer([matches[name][0] if len(matches[name]) == 1 else "" for name in names])

@@ -1,54 +1,82 @@
-"""Where an export may go, and in which format."""
+"""Where an export may go, in which format, and writing it there."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.images.sources import has_image_suffix
 from d2cnn_core.errors import InputError
-from d2cnn_core.workspace.datasets import Version
+from d2cnn_core.files import write_bytes
+from d2cnn_core.workspace import Workspace
 
 FORMATS = {"csv": ".csv", "tsv": ".tsv", "parquet": ".parquet", "label-studio": ".json", "html": ".html", "folders": ""}
+_BY_ENDING = {ending: kind for kind, ending in FORMATS.items() if ending} | {".pq": "parquet", ".htm": "html"}
+_OTHER_FORMATS = re.compile(
+    r"\.(xls[xmb]?|ods|numbers|docx?|pdf|svg|md|xml|ya?ml|toml|jsonl|ndjson|ipynb|py|zip|gz|tgz|bz2|xz|zst|tar|7z"
+    r"|onnx|pth?|ckpt|safetensors|h5|hdf5?|np[yz]|pkl|pickle|joblib|mat|sqlite3?|db|feather|arrow|orc|avro"
+    r"|rds|rdata|sav|dta)"
+)
+_STREAMS = ("/dev/std", "/dev/fd/", "/proc/")
 
 
 def choose_format(destination: Path, chosen: str | None = None) -> str:
     if chosen is not None and chosen not in FORMATS:
         raise InputError(f'There is no format "{chosen}". Choose from: {", ".join(FORMATS)}.')
-    if chosen is None and destination.suffix.lower() in (".xlsx", ".xls", ".zip", ".jsonl"):
-        raise InputError(
-            f"{destination.suffix} files cannot be written. End the name in .csv, .parquet, .json or .html."
-        )
-    return chosen or next(
-        (name for name, suffix in FORMATS.items() if suffix and suffix == destination.suffix.lower()), "csv"
-    )
+    ending = destination.suffix.lower()
+    if chosen is None and (_OTHER_FORMATS.fullmatch(ending) or has_image_suffix(ending)):
+        raise InputError(f"{ending} files cannot be written. End the name in .csv, .tsv, .parquet, .json or .html.")
+    return chosen or _BY_ENDING.get(ending, "csv")
 
 
-def check_destination(destination: Path, inputs: Iterable[Path | str], as_folder: bool = False) -> None:
-    """Cheap, so that it can run before hours of training."""
+def _is_stream(destination: Path) -> bool:
+    """A device or a pipe. Standard output counts even when the shell has pointed it at a file."""
+    is_special = destination.exists() and not (destination.is_file() or destination.is_dir())
+    return is_special or str(destination).startswith(_STREAMS)
+
+
+def check_destination(
+    workspace: Workspace, destination: Path, inputs: Iterable[Path] = (), as_folder: bool = False
+) -> None:
+    """Cheap, so that it can run before hours of training. `inputs` are any that the workspace does not know yet."""
     resolved = destination.expanduser().resolve()
-    for source in map(Path, inputs):
-        inside = source in resolved.parents and (
-            as_folder or has_image_suffix(resolved.name) or resolved.name.startswith("metadata.")
-        )
-        if inside or (resolved.exists() and source.exists() and resolved.samefile(source)):
+    belongs_inside = (
+        as_folder or has_image_suffix(resolved.name) or resolved.name.startswith(("metadata.", "annotations.xml"))
+    )
+    for source in (*workspace.versions.sources(), *inputs):
+        if (belongs_inside and source in resolved.parents) or (
+            resolved.is_file() and source.exists() and resolved.samefile(source)
+        ):
             raise InputError(f"{destination} would write over or into an input ({source}). Choose another place.")
-    if resolved.name == "workspace.sqlite":
+    if resolved.name == "workspace.sqlite" or workspace.owns(resolved):
         raise InputError(f"{destination} would write over a workspace. Choose another name.")
-    if as_folder and resolved.exists() and (resolved.is_file() or any(resolved.iterdir())):
+    if as_folder and resolved.exists() and (not resolved.is_dir() or any(resolved.iterdir())):
         raise InputError(f"{destination} already exists. Choose a new or empty folder.")
     if not as_folder and resolved.is_dir():
         raise InputError(f"{destination} is a folder. Give a file name, such as {destination / 'labels.csv'}.")
     existing = next(parent for parent in resolved.parents if parent.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
+    if not _is_stream(destination.expanduser()) and not (existing.is_dir() and os.access(existing, os.W_OK)):
         raise InputError(f"{existing} is not a folder that can be written to. Choose another place.")
 
 
-def check_export(version: Version, destination: Path, chosen: str | None = None) -> str:
+def check_export(
+    workspace: Workspace, dataset: Dataset, destination: Path, chosen: str | None = None, inputs: Iterable[Path] = ()
+) -> str:
     """Refuse an export that cannot work, and name its format."""
+    check_destination(workspace, destination, inputs, as_folder=chosen == "folders")
     kind = choose_format(destination, chosen)
-    check_destination(destination, (version.root, *version.sources), as_folder=kind == "folders")
-    if kind == "label-studio" and not version.dataset.studio_control:
+    if kind == "label-studio" and not (dataset.studio_control and (dataset.images["task"] != "").any()):
         raise InputError("Label Studio predictions need task ids, which only labels from a Label Studio export have.")
-    if kind == "folders" and version.dataset.features is not None:
+    if kind == "folders" and dataset.features is not None:
         raise InputError("This dataset has no images to sort into folders.")
     return kind
+
+
+def write_out(destination: Path, content: bytes) -> None:
+    """Through a link, and straight into a device or a pipe. A file is replaced whole."""
+    if _is_stream(destination := destination.expanduser()):
+        with destination.open("ab") as stream:
+            stream.write(content)
+    else:
+        write_bytes(destination.resolve(), content)

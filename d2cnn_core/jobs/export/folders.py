@@ -3,23 +3,26 @@
 import re
 import shutil
 import tempfile
-from itertools import count
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-import pandas as pd
+import numpy as np
+from pathvalidate import sanitize_filename
 
+from d2cnn_core.data.images.sources import ImageSource
+from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.projects.contents import replaced
 from d2cnn_core.jobs.projects.location import open_images
+from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.progress import OnProgress, Progress
-from d2cnn_core.workspace.datasets import Version
-
-_UNSAFE_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$')
-_DEVICE_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+from d2cnn_core.wording import counted, examples
+from d2cnn_core.workspace import Workspace
 
 
-def _safe_name(name: str) -> str:
-    """One path part that every file system accepts."""
-    safe = _UNSAFE_IN_NAMES.sub("_", name.encode()[:200].decode(errors="ignore"))
-    return f"_{safe}" if _DEVICE_NAME.fullmatch(safe) else safe
+def safe_name(name: str) -> str:
+    """One path part that every file system accepts, and does not hide."""
+    return re.sub(r"^\.|^$", "_", sanitize_filename(name, "_", max_len=200))
 
 
 def _unique_name(name: str, taken: set[str], suffix: str = "") -> str:
@@ -31,23 +34,40 @@ def _unique_name(name: str, taken: set[str], suffix: str = "") -> str:
     return unique
 
 
-def sort_into_folders(version: Version, table: pd.DataFrame, destination: Path, report: OnProgress) -> None:
-    source = open_images(version)
-    labelled = table[(table["label"] != "") & table["image"].isin(source.files)]
+def sort_into_folders(
+    workspace: Workspace, results: RunLabels, rows: np.ndarray, destination: Path, report: OnProgress
+) -> list[str]:
+    """Copy these labelled images, and say where, how many, and which were skipped."""
+    source, names = open_images(results.version), results.dataset.names
+    skipped = defaultdict(list, {"having no label": names[results.label < 0].tolist()})
+    is_replaced = replaced(workspace, source, results.answers.items[rows], results.dataset.paths(rows))
+    skipped["replaced by another picture since this run"] = results.dataset.paths(rows[is_replaced])
+    rows = rows[~is_replaced]
+    taken: set[str] = set()
+    folders = {k: _unique_name(safe_name(results.classes[k]), taken) for k in np.unique(results.label[rows])}
+    files: dict[int, set[str]] = defaultdict(set)
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".", suffix=".partial") as scratch:
-        staging = Path(scratch) / "sorted"
-        staging.mkdir()
-        copied = count()
-        folders: set[str] = set()
-        for label, images in labelled.groupby("label")["image"]:
-            folder = staging / _unique_name(_safe_name(str(label)), folders)
-            folder.mkdir()
-            files: set[str] = set()
-            for image in images:
-                report(Progress("Copying images", next(copied), len(labelled)))
-                flat = PurePosixPath(image.replace("/", "_"))
-                (folder / _unique_name(_safe_name(flat.stem), files, flat.suffix)).write_bytes(source.read(image))
+        (staging := Path(scratch) / "sorted").mkdir()
+        for done, (image, label) in enumerate(zip(names[rows], results.label[rows], strict=True)):
+            report(Progress("Copying images", done, len(rows)))
+            if (content := _content(source, image)) is None:
+                skipped["missing or unreadable"].append(image)
+                continue
+            flat = PurePosixPath(image.replace("/", "_"))
+            (folder := staging / folders[label]).mkdir(exist_ok=True)
+            (folder / _unique_name(safe_name(flat.stem), files[label], flat.suffix)).write_bytes(content)
         if destination.exists():
             destination.rmdir()
         shutil.move(staging, destination)
+    copied = counted(sum(map(len, files.values())), "image")
+    return [
+        f"Copied {copied} into {counted(len(files), 'folder')} in {destination}.",
+        *(f"Skipped {len(which):,}, {why}: {examples(which)}." for why, which in skipped.items() if which),
+    ]
+
+
+def _content(source: ImageSource, image: str) -> bytes | None:
+    with suppress(OSError, InputError):
+        return source.read(image)
+    return None

@@ -2,17 +2,19 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 
-from d2cnn_core.errors import InputError
+from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.jobs.results.labels import RunLabels
+
+
+def has_task(dataset: Dataset) -> np.ndarray:
+    return dataset.images["task"].str.fullmatch(r"[0-9]+").to_numpy()
 
 
 def studio_predictions(results: RunLabels, table: pd.DataFrame) -> bytes:
     """For POST /api/projects/<id>/import/predictions, which attaches them to the existing tasks."""
-    if "task_id" not in table:
-        raise InputError("Label Studio predictions need task ids, and this export had none.")
-    labelled = table[(table["label"] != "") & table["task_id"].str.fullmatch(r"[0-9]+")]
     predictions = [
         {
             "task": int(task),
@@ -20,6 +22,6 @@ def studio_predictions(results: RunLabels, table: pd.DataFrame) -> bytes:
             "score": confidence,
             "model_version": f"d2cnn {results.run.name}",
         }
-        for task, label, confidence in zip(labelled["task_id"], labelled["label"], labelled["confidence"], strict=True)
+        for task, label, confidence in zip(table["task_id"], table["label"], table["confidence"], strict=True)
     ]
     return json.dumps(predictions, ensure_ascii=False, indent=1).encode()

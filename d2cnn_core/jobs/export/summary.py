@@ -10,12 +10,13 @@ from d2cnn_core.jobs.results.findings import findings
 from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
 from d2cnn_core.jobs.results.review import doubtful_first
+from d2cnn_core.workspace import Workspace
 
 
-def summary_html(results: RunLabels) -> str:
+def summary_html(workspace: Workspace, results: RunLabels) -> str:
     doubtful = doubtful_first(results)[:12]
     sizes = np.bincount(results.label[results.label >= 0], minlength=len(results.classes))
-    pictures = thumbnail_addresses(results.workspace, results.version, doubtful)
+    pictures = thumbnail_addresses(workspace, results.version, doubtful)
     template = jinja2.Template((app_folder() / "assets" / "summary.html").read_text(encoding="utf-8"), autoescape=True)
     return template.render(
         results=results,

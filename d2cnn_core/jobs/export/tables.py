@@ -1,14 +1,17 @@
 """Tables as CSV, TSV and Parquet."""
 
+import codecs
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from d2cnn_core.data.names import guard_formula
 from d2cnn_core.errors import InputError
-from d2cnn_core.files import atomic_write
-from d2cnn_core.jobs.export.destination import choose_format
-from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.export.destination import check_destination, choose_format, write_out
+from d2cnn_core.workspace import Workspace
+
+TABLES = ("csv", "tsv", "parquet")
 
 
 def table_bytes(table: pd.DataFrame, kind: str = "csv") -> bytes:
@@ -18,18 +21,18 @@ def table_bytes(table: pd.DataFrame, kind: str = "csv") -> bytes:
     return table.assign(**texts).to_csv(index=False, sep="\t" if kind == "tsv" else ",", lineterminator="\n").encode()
 
 
-def write_table(table: pd.DataFrame, destination: Path) -> None:
-    kind = choose_format(destination)
-    if kind not in ("csv", "tsv", "parquet"):
+def check_table_destination(workspace: Workspace, destination: Path, inputs: Iterable[Path] = ()) -> None:
+    check_destination(workspace, destination, inputs)
+    if choose_format(destination) not in TABLES:
         raise InputError(
             f"This table cannot be written as {destination.suffix}. End the name in .csv, .tsv or .parquet."
         )
-    with atomic_write(destination.expanduser()) as file:
-        file.write(table_bytes(table, kind))
 
 
-def confident_rows(results: RunLabels, min_confidence: float) -> pd.DataFrame:
-    if not 0 <= min_confidence <= 1:
-        raise InputError(f"The minimum confidence must be from 0 to 1, not {min_confidence}.")
-    table = results.table()
-    return table[results.confidence >= min_confidence] if min_confidence else table
+def write_table(table: pd.DataFrame, destination: Path) -> None:
+    write_out(destination, table_bytes(table, choose_format(destination)))
+
+
+def for_excel(csv: bytes) -> bytes:
+    """Without a byte-order mark, Excel takes UTF-8 for the system's own encoding."""
+    return codecs.BOM_UTF8 + csv

@@ -1,37 +1,64 @@
 """A run's labels in the format asked for."""
 
+import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
-from d2cnn_core.files import atomic_write
-from d2cnn_core.jobs.export.destination import check_export
+import numpy as np
+
+from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.export.destination import check_export, write_out
 from d2cnn_core.jobs.export.folders import sort_into_folders
-from d2cnn_core.jobs.export.label_studio import studio_predictions
+from d2cnn_core.jobs.export.label_studio import has_task, studio_predictions
 from d2cnn_core.jobs.export.summary import summary_html
-from d2cnn_core.jobs.export.tables import confident_rows, table_bytes
+from d2cnn_core.jobs.export.tables import TABLES, table_bytes
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.progress import OnProgress, silent
+from d2cnn_core.wording import counted
+from d2cnn_core.workspace import Workspace
+
+_RECORDED = ["image", "label", "status", "confidence", "runner_up", "margin", "weight"]
 
 
-def export_bytes(results: RunLabels, kind: str, min_confidence: float = 0) -> bytes:
+def exported_rows(results: RunLabels, kind: str, min_confidence: float = 0) -> np.ndarray:
+    """The images that an export holds. Whatever counts them on screen asks here too."""
+    if not 0 <= min_confidence <= 1:
+        raise InputError(f"The minimum confidence must be from 0 to 1, not {min_confidence}.")
+    # As the confidence is written, so that a row that shows 0.9 passes a minimum of 0.9.
+    kept = results.confidence.round(6) >= min_confidence if min_confidence else np.ones(len(results.dataset), bool)
+    if kind not in TABLES:
+        kept &= results.label >= 0
+    return np.flatnonzero(kept & has_task(results.dataset) if kind == "label-studio" else kept)
+
+
+def export_bytes(workspace: Workspace, results: RunLabels, kind: str, min_confidence: float = 0) -> bytes:
+    """A table is recorded first, so that it can come back corrected."""
     if kind == "html":
-        return summary_html(results).encode()
-    table = confident_rows(results, min_confidence)
-    return studio_predictions(results, table) if kind == "label-studio" else table_bytes(table, kind)
+        return summary_html(workspace, results).encode()
+    rows = exported_rows(results, kind, min_confidence)
+    table = results.table(rows)
+    if kind == "label-studio":
+        return studio_predictions(results, table)
+    # A workspace that is full or read-only must still give up its labels.
+    with suppress(OSError, sqlite3.Error):
+        written = table[_RECORDED].assign(item=results.answers.items[rows])
+        workspace.exports.add(results.version.id, results.answers.last_action, written)
+    return table_bytes(table, kind)
 
 
 def export(
+    workspace: Workspace,
     results: RunLabels,
     destination: Path,
     chosen: str | None = None,
     min_confidence: float = 0,
     report: OnProgress = silent,
-) -> None:
-    kind = check_export(results.version, destination, chosen)
+) -> list[str]:
+    """Write it, and say what was written."""
+    kind = check_export(workspace, results.dataset, destination, chosen)
+    rows = exported_rows(results, kind, min_confidence)
     if kind == "folders":
-        sort_into_folders(
-            results.version, confident_rows(results, min_confidence), destination.expanduser().resolve(), report
-        )
-        return
-    content = export_bytes(results, kind, min_confidence)
-    with atomic_write(destination.expanduser()) as file:
-        file.write(content)
+        return sort_into_folders(workspace, results, rows, destination.expanduser().resolve(), report)
+    write_out(destination, export_bytes(workspace, results, kind, min_confidence))
+    held = f"{len(rows):,} of {counted(len(results.dataset), 'image')}"
+    return [f"Wrote {destination}" + ("." if kind == "html" else f": {held}.")]

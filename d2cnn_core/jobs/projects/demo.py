@@ -6,24 +6,28 @@ import pandas as pd
 
 from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.images.sources import open_source
-from d2cnn_core.data.importing.assembly import assemble
+from d2cnn_core.data.importing.assembly import Imported, assemble
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
 from d2cnn_core.files import app_folder
 from d2cnn_core.jobs.projects.importing import read, store
 from d2cnn_core.jobs.results.pictures import data_address
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.datasets import Version
+from d2cnn_core.workspace.dataset_files import keep_upload
+from d2cnn_core.workspace.versions import Version
 
 DEMO_FOLDER = app_folder() / "assets" / "demo"
 DEMO_NAME = "Fashion-MNIST demo"
 
 
-def store_demo(workspace: Workspace) -> Version:
+def read_demo(workspace: Workspace, rules: ClassRules = NO_RULES) -> Imported:
     """The images are copied in, so that the workspace does not depend on where the product is installed."""
-    images = workspace.datasets.keep_upload("demo.zip", (DEMO_FOLDER / "images.zip").read_bytes())
-    return store(
-        workspace, read([DEMO_FOLDER / "candidates.csv"], images, ImportOptions(), DEMO_FOLDER / "truth.csv"), DEMO_NAME
-    )
+    images = keep_upload(workspace.folder, "demo.zip", (DEMO_FOLDER / "images.zip").read_bytes())
+    return read([DEMO_FOLDER / "candidates.csv"], images, ImportOptions(), DEMO_FOLDER / "truth.csv", rules)
+
+
+def store_demo(workspace: Workspace) -> Version:
+    return store(workspace, read_demo(workspace), name=DEMO_NAME).version
 
 
 @lru_cache(maxsize=1)

@@ -1,24 +1,33 @@
-"""Reading labels and images: to report on them, and to store them as a version of a dataset."""
+"""Reading labels and images: to report on them, and to store them as a version of a project."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from d2cnn_core.data.formats import Labels, holds_images
 from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.importing.assembly import Imported, assemble
 from d2cnn_core.data.importing.options import ImportOptions
-from d2cnn_core.data.importing.report import ImportReport, make_report
+from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
 from d2cnn_core.data.importing.truth import class_codes, read_truth
+from d2cnn_core.data.names import unused_name
 from d2cnn_core.errors import InputError
-from d2cnn_core.progress import OnProgress, Progress, silent
+from d2cnn_core.jobs.projects.contents import learn_contents, read_contents
+from d2cnn_core.jobs.projects.location import follow_moved_images
+from d2cnn_core.jobs.projects.recognition import recognise_project
+from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.datasets import Version
+from d2cnn_core.workspace.versions import Version
 
 
 def read(
-    labels: Sequence[Labels], images: Path | None, options: ImportOptions, truth: Labels | None = None
+    labels: Sequence[Labels],
+    images: Path | None,
+    options: ImportOptions,
+    truth: Labels | None = None,
+    inherited: ClassRules = NO_RULES,
 ) -> Imported:
     labels = [file.expanduser().resolve() if isinstance(file, Path) else file for file in labels]
     if images is None and len(labels) == 1 and isinstance(labels[0], Path) and holds_images(labels[0]):
@@ -26,26 +35,20 @@ def read(
         source = source if source and source.images else None
     else:
         source = open_source(images) if images else None
-    imported = assemble(labels, source, options)
+    imported = assemble(labels, source, options, inherited)
     own_truth = next(iter(imported.readings.values())).truth
     known = class_codes(own_truth, imported.dataset.classes) if own_truth else None
     if truth is not None:
-        known = read_truth(truth, imported.dataset, options)
-    files = [*imported.files, *([truth.expanduser().resolve()] if isinstance(truth, Path) else [])]
-    return replace(imported, truth=known, files=files)
+        known = read_truth(truth, imported.dataset, options, imported.rules)
+    files = [*imported.other_files, *([truth.expanduser().resolve()] if isinstance(truth, Path) else [])]
+    return replace(imported, truth=known, other_files=files)
 
 
-def check(workspace: Workspace, imported: Imported, report: OnProgress = silent) -> ImportReport:
-    """Decodes every matched image into the cache, since nothing less shows which are unreadable."""
-    if imported.source is None:
-        return make_report(imported, None)
-    paths = imported.dataset.paths(imported.dataset.usable_rows)
-    unreadable: dict[str, str] = {}
-    done = 0
-    for chunk in workspace.cache.thumbnails.scan(imported.source, paths):
-        unreadable |= {image.path: image.problem for image in chunk if image.problem}
-        report(Progress("Reading images", done := done + len(chunk), len(paths)))
-    return make_report(imported, unreadable)
+def check(workspace: Workspace, imported: Imported, report: OnProgress = silent) -> Imported:
+    """The import with its images' contents. Nothing less than decoding them shows which are unreadable."""
+    if imported.contents is not None:
+        return imported
+    return replace(imported, contents=read_contents(workspace, imported.dataset, imported.source, report))
 
 
 def require_trainable(imported: Imported) -> None:
@@ -69,10 +72,50 @@ def require_trainable(imported: Imported) -> None:
     )
 
 
-def store(workspace: Workspace, imported: Imported, name: str | None = None) -> Version:
+class Stored(NamedTuple):
+    version: Version
+    remark: str
+    """Which project it joined or started."""
+
+
+def rules_of(workspace: Workspace, project: str | None) -> ClassRules:
+    """The merges and ignores that an import into the project of this name inherits."""
+    named = None if project is None else workspace.projects.named(project)
+    return named.rules if named else NO_RULES
+
+
+def store(
+    workspace: Workspace, imported: Imported, project: str | None = None, report: OnProgress = silent, *, name: str = ""
+) -> Stored:
+    """Join or start the project of this name, whose merges and ignores become the import's.
+
+    With none given, join the one that is recognised and leave its rules alone, or else start one, called `name` or
+    after the images.
+    """
     require_trainable(imported)
-    root = imported.source.root if imported.source else imported.files[0]
-    usual = f"{root.parent.name}/{root.name}" if root.stem.lower() in ("images", "img", "photos") else root.name
-    if root.is_relative_to(workspace.folder):
-        usual = root.name
-    return workspace.datasets.add(imported.dataset, imported.truth, root, name or usual, imported.files)
+    imported = check(workspace, imported, report)
+    digest = workspace.versions.write_files(imported)
+    if project is None:
+        joined = recognise_project(workspace, imported, report)
+    elif joined := workspace.projects.named(project):
+        learn_contents(workspace, workspace.versions.latest(joined.id), report)
+    new_name = project or name or usual_name(workspace, imported)
+    version = workspace.versions.add(imported, digest, joined or new_name, keep_rules=project is not None)
+    if not joined:
+        return Stored(version, f'Started the project "{version.name}".')
+    follow_moved_images(workspace, version)
+    answers = len(workspace.answers.current(joined.id))
+    remark = f'Joined the project "{version.name}"' + f", which has {counted(answers, 'answer')}" * bool(answers) + "."
+    if project is not None and imported.rules:
+        remark += f" Its merges and ignores: {imported.rules.describe()}."
+    return Stored(version, remark)
+
+
+def usual_name(workspace: Workspace, imported: Imported) -> str:
+    """For a new project: after its images, and for a second question about them, after its label file too."""
+    root, taken = imported.root, [project.name for project in workspace.projects.all()]
+    says_little = root.stem.lower() in ("images", "img", "photos") and not root.is_relative_to(workspace.folder)
+    name = f"{root.parent.name}/{root.name}" if says_little else root.name or "Project"
+    if name in taken and imported.labels and imported.labels[0] != root:
+        name = f"{name}: {imported.labels[0].stem}"
+    return unused_name(name, taken)

@@ -18,14 +18,9 @@ class Audit(NamedTuple):
 
 def audit(results: RunLabels) -> Audit:
     """Scores the labels that no review has touched, in an order that is random but the same for every run."""
-    names, decisions = results.dataset.names, results.workspace.decisions
-
-    def marked(images: list[str]) -> np.ndarray:
-        return names.isin(images)
-
-    audited = marked(list(decisions.current(results.run.dataset_id, "audit")))
+    names, audited = results.dataset.names, results.answers.audited
     # An image corrected after its audit stays in the sample, or fixing the mistakes found would flatter the score.
-    eligible = audited | ~results.decided
+    eligible = audited | ~results.answered
     eligible[results.rows[results.pinned.certain != -1]] = False
     rows = results.rows[eligible[results.rows]]
     checked = rows[audited[rows]]

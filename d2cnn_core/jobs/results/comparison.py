@@ -12,7 +12,7 @@ from d2cnn_core.workspace.runs import Run
 
 
 def run_table(workspace: Workspace, runs: Sequence[Run]) -> pd.DataFrame:
-    names = {version: workspace.datasets.version(version).name for version in {run.version_id for run in runs}}
+    names = {version: workspace.versions.get(version).name for version in {run.version_id for run in runs}}
     return pd.DataFrame(
         {
             "run": run.name,
@@ -33,8 +33,8 @@ def differing_settings(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def disagreements(first: RunLabels, second: RunLabels) -> tuple[np.ndarray, list[str]]:
-    """The rows of `first` that `second` labels otherwise, and its labels for them. Images are joined by name."""
-    there = second.dataset.names.get_indexer(first.dataset.names)
+    """The rows of `first` that `second` labels otherwise, and its labels for them."""
+    there = pd.Index(second.answers.items).get_indexer(first.answers.items)
     other = np.where(there >= 0, second.predicted[there], -1)
     ours, theirs = (np.array(results.classes, dtype=object) for results in (first, second))
     rows = np.flatnonzero((first.predicted >= 0) & (other >= 0) & (ours[first.predicted] != theirs[other]))

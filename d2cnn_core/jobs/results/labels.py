@@ -1,5 +1,6 @@
-"""A run's labels at one epoch, with people's decisions laid over them. The export and every page read this."""
+"""A run's labels at one epoch, with people's answers laid over them. The export and every page read this."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -8,10 +9,13 @@ import pandas as pd
 from d2cnn_core.analysis.annotators import annotator_table
 from d2cnn_core.analysis.health import run_warnings
 from d2cnn_core.analysis.scoring import accuracy
-from d2cnn_core.data.names import spelling_key
 from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, place_answers
+from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.answers import Verdict
 from d2cnn_core.workspace.runs import Run
+from d2cnn_core.workspace.versions import Version
 
 # An image has the first that applies.
 STATUSES = ("excluded", "reviewed", "missing", "unreadable", "overruled", "uncertain", "given", "resolved")
@@ -28,62 +32,59 @@ STATUS_MEANINGS = {
 
 
 class RunLabels:
-    """Every array has one entry per image of the dataset. A class is its position in `classes`, and -1 is none."""
+    """A read-only value. Every array has one entry per image of the dataset.
 
-    def __init__(self, workspace: Workspace, run: Run, epoch: int | None = None) -> None:
-        if not run.epochs_done:
-            raise InputError(
-                f'The run "{run.name}" has not finished an epoch, so it has no labels yet. Resume it first.'
-            )
-        self.workspace, self.run, self.epoch = workspace, run, run.epochs_done if epoch is None else epoch
-        if not 1 <= self.epoch <= run.epochs_done:
-            raise InputError(f'The run "{run.name}" has epochs 1 to {run.epochs_done}, not {epoch}.')
-        self.version = workspace.datasets.version(run.version_id)
-        self.dataset = self.version.dataset
-        self.pinned = run.files.pinned()
+    A class is its position in `classes`, and -1 is none.
+    """
+
+    def __init__(self, run: Run, epoch: int, version: Version, figures: pd.DataFrame, answers: Placed) -> None:
+        self.run, self.epoch, self.version, self.answers = run, epoch, version, answers
+        self.figures = figures.loc[:epoch]
+        self.dataset, self.classes = version.dataset, answers.classes
+        self.pinned, self.state = run.files.pinned(), run.files.epoch(epoch)
         self.rows = self.pinned.rows
-        self.state = run.files.epoch(self.epoch)
         self.position = self._spread(np.arange(len(self.rows)), -1)
         """Where each image is in the run's own arrays."""
         self.predicted = self._spread(self.state["label"], -1)
         self.margin, self.weight = (self._spread(self.state[name], np.nan) for name in ("margin", "weight"))
-        self.classes = list(self.dataset.classes)
-        """The dataset's classes, then any others that decisions name."""
-        self.label = self.predicted.copy()
+        self.answered = answers.label != UNANSWERED
+        self.withdrawn = self._spread(self.pinned.certain != UNANSWERED, False) & ~self.answered
+        """The run trained with an answer that no longer stands, so what it says of the image is only an echo."""
+        self.label = np.where(self.answered, np.maximum(answers.label, -1), self.predicted)
         self.confidence = self._spread(self.state["confidence"], np.nan)
-        self.decided = np.zeros(len(self.dataset), bool)
-        self._apply_decisions()
+        self.confidence[self.answered] = np.where(self.label[self.answered] < 0, np.nan, 1)
+        for row in np.flatnonzero(self.withdrawn).tolist():
+            self.label[row], self.confidence[row] = self._by_votes_alone(row)
+        for array in (self.predicted, self.margin, self.weight, self.answered, self.label, self.confidence):
+            array.flags.writeable = False
 
     def _spread(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
         spread = np.full(len(self.dataset), elsewhere)
         spread[self.rows] = values
         return spread
 
-    def _apply_decisions(self) -> None:
-        decisions = self.workspace.decisions.current(self.run.dataset_id)
-        if not decisions:
-            return
-        known = {spelling_key(name): at for at, name in enumerate(self.classes)}
-        codes: dict[str | None, int] = {None: -1}
-        for name in sorted({made.label for made in decisions.values() if made.label is not None}):
-            codes[name] = known.setdefault(spelling_key(name), len(self.classes))
-            self.classes += [name] * (codes[name] == len(self.classes))
-        rows = self.dataset.names.get_indexer(list(decisions))
-        labels = np.array([codes[made.label] for made in decisions.values()])[rows >= 0]
-        rows = rows[rows >= 0]
-        self.decided[rows], self.label[rows], self.confidence[rows] = (True, labels, np.where(labels < 0, np.nan, 1))
+    def _by_votes_alone(self, row: int) -> tuple[int, float]:
+        """Never surer than even, since a person thought it worth an answer and then thought again."""
+        candidates = np.flatnonzero(self.dataset.candidates[row]).tolist()
+        votes = self.dataset.votes_of(row) or dict.fromkeys(candidates, 1.0)
+        favoured = (self.state["runner_up"][self.position[row]], self.predicted[row])
+        label = max(candidates, key=lambda k: (votes.get(k, 0), *(k == each for each in favoured)))
+        return label, min(0.5, votes.get(label, 0) / sum(votes.values()))
+
+    def verdicts(self, rows: Iterable[int], label: str | None) -> list[Verdict]:
+        return [Verdict(int(self.answers.items[row]), self.dataset.names[row], label) for row in rows]
 
     @cached_property
     def status(self) -> np.ndarray:
         """Positions in STATUSES."""
         dataset, state = self.dataset, self.dataset.images["state"]
         applies = {
-            "excluded": np.where(self.decided, self.label < 0, state == "excluded"),
-            "reviewed": self.decided,
+            "excluded": np.where(self.answered, self.label < 0, state == "excluded"),
+            "reviewed": self.answered,
             "missing": (state != "ok").to_numpy(),
             "unreadable": self.position < 0,
-            "overruled": ~dataset.candidates[np.arange(len(dataset)), self.predicted],
-            "uncertain": self.confidence < self.run.recipe.resolved_at,
+            "overruled": ~dataset.candidates[np.arange(len(dataset)), self.predicted] & ~self.withdrawn,
+            "uncertain": (self.confidence < self.run.recipe.resolved_at) | self.withdrawn,
             "given": dataset.set_sizes == 1,
         }
         return np.select([applies[name] for name in STATUSES[:-1]], list(range(len(applies))), len(applies))
@@ -115,11 +116,6 @@ class RunLabels:
             changed |= self.run.files.epoch(epoch)["label"] != self.state["label"]
         return self._spread(changed, False)
 
-    @cached_property
-    def figures(self) -> pd.DataFrame:
-        """Up to this epoch."""
-        return self.workspace.runs.figures(self.run).loc[: self.epoch]
-
     @property
     def expected_wrong(self) -> float:
         return float(np.nansum(1 - self.confidence))
@@ -134,7 +130,14 @@ class RunLabels:
 
     def warnings(self) -> list[str]:
         candidates = self.dataset.candidates[self.rows]
-        return run_warnings(self.figures, self.state["label"], candidates, self.dataset.classes, self.run.recipe)
+        warnings = run_warnings(self.figures, self.state["label"], candidates, self.dataset.classes, self.run.recipe)
+        if self.withdrawn.any():
+            warnings.append(
+                f"This run trained with {counted(int(self.withdrawn.sum()), 'answer')} since taken back "
+                f"({examples(self.dataset.names[self.withdrawn], 3)}). Those images are uncertain again, and labelled "
+                "by their votes alone until you answer or train again."
+            )
+        return warnings + self.answers.notes
 
     def annotators(self) -> pd.DataFrame:
         return annotator_table(self.dataset, self.label)
@@ -173,3 +176,14 @@ class RunLabels:
         )
         task = self.dataset.images["task"]
         return table.assign(task_id=task.to_numpy()[chosen]) if (task != "").any() else table
+
+
+def load_labels(workspace: Workspace, run: Run, epoch: int | None = None) -> RunLabels:
+    """At the run's last epoch, unless another is named, with the answers as they are now."""
+    workspace.runs.get(run.id)  # Says so if it was deleted.
+    if not run.epochs_done:
+        raise InputError(f'The run "{run.name}" has not finished an epoch, so it has no labels yet. Resume it first.')
+    if not 1 <= (epoch := run.epochs_done if epoch is None else epoch) <= run.epochs_done:
+        raise InputError(f'The run "{run.name}" has epochs 1 to {run.epochs_done}, not {epoch}.')
+    version = workspace.versions.get(run.version_id)
+    return RunLabels(run, epoch, version, workspace.runs.figures(run), place_answers(workspace, version))

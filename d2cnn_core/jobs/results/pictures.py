@@ -1,4 +1,4 @@
-"""Pictures for screens and summaries, as data addresses that need no server."""
+"""Pictures for screens and summaries, as data addresses that need no server. Each is its item's, or none at all."""
 
 import base64
 from collections.abc import Sequence
@@ -11,50 +11,63 @@ import numpy as np
 from d2cnn_core.data.images.decoding import UnreadableImage, decode
 from d2cnn_core.data.images.sources import ImageSource, open_source
 from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.projects.contents import replaced
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.cache.thumbnails import compress
-from d2cnn_core.workspace.datasets import Version
+from d2cnn_core.workspace.versions import Version
 
 
 @lru_cache(maxsize=2)
-def _source(root: Path, changed: int) -> ImageSource:
+def _listed(root: Path, changed: int) -> ImageSource:
     """Kept, since listing a large ZIP takes longer than a key press."""
     return open_source(root)
 
 
+def _source(root: Path) -> ImageSource:
+    return _listed(root, root.stat().st_mtime_ns)
+
+
 def data_address(data: bytes | None) -> str:
-    return (
-        f"data:image/{'png' if data[1:4] == b'PNG' else 'jpeg'};base64,{base64.b64encode(data).decode()}"
-        if data
-        else ""
-    )
+    if not data:
+        return ""
+    return f"data:image/{'png' if data[1:4] == b'PNG' else 'jpeg'};base64,{base64.b64encode(data).decode()}"
 
 
-def thumbnails_of(workspace: Workspace, root: Path, paths: Sequence[str]) -> list[str]:
-    """Empty where there is none. What the cache has lost is decoded again, if the images are within reach."""
-    found = workspace.cache.thumbnails.by_path(root, paths)
-    if lost := [path for path in paths if path not in found]:
-        with suppress(InputError, OSError):
-            list(workspace.cache.thumbnails.scan(_source(root, root.stat().st_mtime_ns), lost))
-            found |= workspace.cache.thumbnails.by_path(root, lost)
-    return [data_address(found.get(path)) for path in paths]
+def addresses_of(workspace: Workspace, digests: Sequence[str]) -> list[str]:
+    found = workspace.cache.thumbnails.get(digests)
+    return [data_address(found.get(digest)) for digest in digests]
 
 
 def thumbnail_addresses(workspace: Workspace, version: Version, rows: np.ndarray) -> list[str]:
-    dataset = version.dataset
-    has_file = np.isin(rows, dataset.usable_rows) & (dataset.features is None)
-    addresses = iter(thumbnails_of(workspace, version.root, dataset.paths(rows[has_file])))
-    return [next(addresses) if present else "" for present in has_file]
+    """Empty where there is none. What the cache has lost is decoded again, if the images are within reach."""
+    items = workspace.versions.items(version)[rows]
+    addresses = np.array(addresses_of(workspace, workspace.items.contents(items)["picture"].tolist()), object)
+    lost = np.flatnonzero((addresses == "") & _has_file(version, rows))
+    with suppress(InputError, OSError):
+        if len(lost):
+            source, paths = _source(version.root), version.dataset.paths(rows[lost])
+            digests = [image.digest for chunk in workspace.cache.thumbnails.scan(source, paths) for image in chunk]
+            addresses[lost] = np.where(
+                replaced(workspace, source, items[lost], paths), "", addresses_of(workspace, digests)
+            )
+    return addresses.tolist()
+
+
+def _has_file(version: Version, rows: np.ndarray) -> np.ndarray:
+    return np.isin(rows, version.dataset.usable_rows) & (version.dataset.features is None)
 
 
 def original_address(workspace: Workspace, version: Version, row: int, longest_side: int) -> str:
-    """The original, upright and at most this large, or its thumbnail if the original is out of reach."""
-    if row in version.dataset.usable_rows and version.dataset.features is None:
-        with suppress(InputError, OSError, UnreadableImage):
-            return _original(version.root, version.root.stat().st_mtime_ns, version.dataset.names[row], longest_side)
-    return thumbnail_addresses(workspace, version, np.array([row]))[0]
+    """The original, upright and at most this large, or its thumbnail if it is out of reach or has been replaced."""
+    rows, path = np.array([row]), version.dataset.names[row]
+    with suppress(InputError, OSError, UnreadableImage):
+        if _has_file(version, rows)[0]:
+            source = _source(version.root)
+            if not replaced(workspace, source, workspace.versions.items(version)[rows], [path])[0]:
+                return _original(source, path, source.stamp(path), longest_side)
+    return thumbnail_addresses(workspace, version, rows)[0]
 
 
 @lru_cache(maxsize=8)
-def _original(root: Path, changed: int, path: str, longest_side: int) -> str:
-    return data_address(compress(decode(_source(root, changed).read(path), path, longest_side)))
+def _original(source: ImageSource, path: str, stamp: str, longest_side: int) -> str:
+    return data_address(compress(decode(source.read(path), path, longest_side)))

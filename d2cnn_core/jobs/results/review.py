@@ -6,6 +6,6 @@ from d2cnn_core.jobs.results.labels import RunLabels
 
 
 def doubtful_first(results: RunLabels) -> np.ndarray:
-    """The rows that nobody has decided on, from the least confident."""
-    rows = results.rows[~results.decided[results.rows]]
+    """The rows that nobody has answered, from the least confident."""
+    rows = results.rows[~results.answered[results.rows]]
     return rows[np.argsort(results.confidence[rows], kind="stable")]

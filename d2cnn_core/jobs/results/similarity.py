@@ -5,29 +5,30 @@ from collections.abc import Callable
 import numpy as np
 
 from d2cnn_core.analysis import similarity
-from d2cnn_core.files import atomic_write
+from d2cnn_core.files import atomic_write, read_array
 from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.workspace.cache import Cache
 
 
 class SimilarImages:
-    def __init__(self, results: RunLabels) -> None:
-        self._results, self._key = results, str(results.pinned.inputs)
+    def __init__(self, cache: Cache, results: RunLabels) -> None:
+        self._cache, self._results, self._key = cache, results, str(results.pinned.inputs)
 
     @property
     def is_available(self) -> bool:
-        """False once the cache has been deleted, until `train.prepare` rebuilds the inputs."""
-        return self._results.workspace.cache.array_path(self._key).exists()
+        """False once the cache has been deleted or damaged, until `train.prepare` rebuilds the inputs."""
+        return self._cache.array(self._key) is not None
 
     def _cached(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        path = self._results.workspace.cache.array_path(f"{self._key}-{name}")
-        if not path.exists():
+        path = self._cache.array_path(f"{self._key}-{name}")
+        if read_array(path) is None:
             computed = compute()
             with atomic_write(path) as file:
                 np.save(file, computed)
         return np.load(path, mmap_mode="r")
 
     def _vectors(self) -> np.ndarray:
-        inputs = self._results.workspace.cache.array_path(self._key)
+        inputs = self._cache.array_path(self._key)
         return self._cached("sketch", lambda: similarity.sketch(np.load(inputs, mmap_mode="r")))
 
     def positions(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import psutil
 from d2cnn_core.presets import Recipe
 from d2cnn_core.wording import describe_duration
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.datasets import Version
+from d2cnn_core.workspace.versions import Version
 
 # Seconds per image on two laptop-class cores: an epoch at 28 px, or one pass through the default encoder.
 _SECONDS = {"small-cnn": 1 / 4000, "resnet20": 1 / 900, "encode": 1 / 60, "fine-tune": 1 / 15}

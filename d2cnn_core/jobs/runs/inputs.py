@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
-from d2cnn_core.files import atomic_write, write_array
+from d2cnn_core.files import atomic_write, read_arrays, write_array
 from d2cnn_core.models.encoder import encoder_identity, load_encoder
 from d2cnn_core.models.projection import Projection, fit_projection, sample_step
 from d2cnn_core.presets import Recipe
@@ -29,6 +29,8 @@ class Inputs:
     readable: np.ndarray
     """Which of the images asked for are in the array."""
     projection: Projection | None
+    pictures: Sequence[str] = ()
+    """The digest of each readable image."""
 
     @property
     def array(self) -> np.ndarray:
@@ -67,11 +69,12 @@ class InputMaker:
         """Only the team's leader needs the source."""
         digests, readable = self._readable(source, paths)
         if self.recipe.on_pixels:
-            return self.team.from_leader(lambda: self._pixels(digests, readable))
+            return replace(self.team.from_leader(lambda: self._pixels(digests, readable)), pictures=digests)
         key = _fingerprint(self._identity, *digests)
-        return self.team.from_leader(
+        projected = self.team.from_leader(
             lambda: self._projected(key, readable, lambda part: self._features(digests[part]), projection)
         )
+        return replace(projected, pictures=digests)
 
     def unprojected(self, source: ImageSource, paths: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Pixels or the encoder's own vectors, for those who scale on training folds alone; and which are readable."""
@@ -141,7 +144,7 @@ class InputMaker:
         count = int(readable.sum())
         if projection is None:
             saved = self.cache.array_path(key).with_suffix(".npz")
-            if not saved.exists():
+            if read_arrays(saved) is None:
                 with atomic_write(saved) as file:
                     np.savez(file, **fit_projection(fetch(slice(None, None, sample_step(count))))._asdict())
             with np.load(saved) as arrays:
@@ -158,7 +161,7 @@ class InputMaker:
                 yield chunk
 
         path = self.cache.array_path(key)
-        if not path.exists():
+        if self.cache.array(key) is None:
             write_array(path, rows, reported())
         return path
 

@@ -13,8 +13,8 @@ from d2cnn_core.presets import Recipe, make_recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, SCRATCH_BACKBONES, Settings
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.cache.thumbnails import THUMBNAIL_SIDE
-from d2cnn_core.workspace.datasets import Version
 from d2cnn_core.workspace.runs import Run
+from d2cnn_core.workspace.versions import Version
 
 _TINY_SIDE = 48
 _LARGEST_SCRATCH_SIDE = 32
@@ -75,4 +75,4 @@ def _backbone(settings: Settings, traits: ImageTraits | None) -> tuple[str, str]
 def create_run(workspace: Workspace, version: Version, settings: Settings, name: str | None = None) -> Run:
     dataset = version.dataset
     recipe, note = settle(settings, traits_of(workspace, version), len(dataset.usable_rows), dataset.has_votes)
-    return workspace.runs.add(version.id, recipe, note, name)
+    return workspace.runs.add(version.id, settings, recipe, note, name)

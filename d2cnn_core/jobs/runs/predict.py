@@ -8,7 +8,7 @@ import pandas as pd
 from d2cnn_core.data.images.sources import has_image_suffix, open_source
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.runs.inputs import InputMaker
-from d2cnn_core.jobs.runs.train import pinned_projection
+from d2cnn_core.jobs.runs.preparation import pinned_projection
 from d2cnn_core.models import build_model
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.training.device import pick_device
@@ -28,7 +28,7 @@ def predict(
     source = open_source(images)
     if not (paths := [path for path in source.images if has_image_suffix(path)]):
         raise InputError(f"{source.root} holds no images.")
-    recipe, classes = (on_device(run, device).recipe, workspace.datasets.version(run.version_id).dataset.classes)
+    recipe, classes = (on_device(run, device).recipe, workspace.versions.get(run.version_id).dataset.classes)
     inputs = InputMaker(workspace.cache, recipe, report).from_images(
         source, paths, pinned_projection(run.files.pinned())
     )

@@ -13,8 +13,8 @@ from d2cnn_core.jobs.runs.planning import settle, traits_of
 from d2cnn_core.progress import OnProgress, Progress, silent
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.datasets import Version
 from d2cnn_core.workspace.runs import Run
+from d2cnn_core.workspace.versions import Version
 
 _HOLDOUT = 0.1
 
@@ -37,16 +37,14 @@ def create_sweep(workspace: Workspace, version: Version, settings: Settings, gri
     if settings.method != "auto" and not METHODS[settings.method].tunable:
         raise InputError(f"α and T_max are D²CNN's settings, and {settings.method} has neither. Tune a D²CNN run.")
     dataset, traits = version.dataset, traits_of(workspace, version)
-    planned = [
-        settle(replace(settings, **point), traits, len(dataset.usable_rows), dataset.has_votes)
-        for point in grid.points()
-    ]
+    asked = [replace(settings, **point) for point in grid.points()]
+    planned = [(each, *settle(each, traits, len(dataset.usable_rows), dataset.has_votes)) for each in asked]
     taken = {run.sweep for run in workspace.runs.all()}
     sweep = next(name for number in count(1) if (name := f"sweep{number}") not in taken)
-    for recipe, note in planned:
+    for each, recipe, note in planned:
         # A single network must leave some images out, or it would be ranked on what it has learnt by heart.
         judged = recipe if recipe.folds else replace(recipe, holdout=recipe.holdout or _HOLDOUT)
-        workspace.runs.add(version.id, judged, note, sweep=sweep)
+        workspace.runs.add(version.id, each, judged, note, sweep=sweep)
     return sweep
 
 

@@ -8,20 +8,14 @@ import numpy as np
 
 from d2cnn_core.analysis.estimates import estimates
 from d2cnn_core.analysis.scoring import accuracy
-from d2cnn_core.data.importing.truth import class_codes
-from d2cnn_core.errors import InputError, explain
-from d2cnn_core.jobs.projects.location import open_images
-from d2cnn_core.jobs.runs.inputs import InputMaker, Inputs
+from d2cnn_core.errors import explain
+from d2cnn_core.jobs.runs.preparation import prepare
 from d2cnn_core.methods.problem import make_problem
-from d2cnn_core.models.projection import Projection
 from d2cnn_core.progress import Halt, OnProgress, Progress, silent
-from d2cnn_core.records import EXCLUDED, EpochRecord
+from d2cnn_core.records import EpochRecord
 from d2cnn_core.training.distributed import ALONE, Team
 from d2cnn_core.training.loop import Trainer
-from d2cnn_core.wording import examples
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.datasets import Version
-from d2cnn_core.workspace.run_files import Pinned
 from d2cnn_core.workspace.runs import Run
 
 # Checkpoints are spaced so that writing them takes at most this share of the time.
@@ -43,7 +37,7 @@ def train(
         try:
             run.files.clear_partial_files()
             if restart:
-                run.files.forget_checkpoint()
+                run.files.start_again()
             _train(workspace, run, report, team)
             runs.set_state(run, "finished")
         except BaseException as error:
@@ -63,10 +57,12 @@ def _ending(error: BaseException) -> tuple[str, str]:
 
 
 def _train(workspace: Workspace, run: Run, report: OnProgress, team: Team) -> None:
-    version = workspace.datasets.version(run.version_id)
+    version = workspace.versions.get(run.version_id)
     inputs, pinned = prepare(workspace, run, report, team)
     trainer = Trainer(inputs, make_problem(version.dataset, pinned.rows, run.recipe, pinned.certain), run.recipe, team)
-    if checkpoint := team.from_leader(run.files.checkpoint):
+    # A restored database may have recorded fewer epochs than the checkpoint has seen.
+    checkpoint, recorded = team.from_leader(lambda: (run.files.checkpoint(), workspace.runs.get(run.id).epochs_done))
+    if checkpoint and checkpoint["epochs_done"] <= recorded:
         trainer.load_state_dict(checkpoint)
     del checkpoint
     if team.leads:
@@ -89,55 +85,3 @@ def _record(workspace: Workspace, run: Run, trainer: Trainer, record: EpochRecor
         figures["accuracy"] = accuracy(record.label, truth)
     run.files.save_epoch(record, trainer.problem.candidates)
     workspace.runs.add_epoch(run, record.epoch, figures)
-
-
-def pinned_projection(pinned: Pinned) -> Projection | None:
-    return Projection(pinned.mean, pinned.matrix) if pinned.matrix.size else None
-
-
-def prepare(
-    workspace: Workspace, run: Run, report: OnProgress = silent, team: Team = ALONE
-) -> tuple[np.ndarray, Pinned]:
-    """The run's inputs, rebuilt if the cache has lost them. Its first call pins the images and the decisions."""
-    version = workspace.datasets.version(run.version_id)
-    pinned = team.from_leader(lambda: run.files.pinned() if run.files.is_pinned else None)
-    if pinned and team.from_leader(workspace.cache.array_path(str(pinned.inputs)).exists):
-        return np.load(workspace.cache.array_path(str(pinned.inputs)), mmap_mode="r"), pinned
-
-    dataset = version.dataset
-    rows, projection = (pinned.rows, pinned_projection(pinned)) if pinned else (dataset.usable_rows, None)
-    maker = InputMaker(workspace.cache, run.recipe, report, team)
-    if dataset.features is not None:
-        inputs = maker.from_features(dataset.features, rows, version.folder.name, projection)
-    else:
-        inputs = maker.from_images(open_images(version) if team.leads else None, dataset.paths(rows), projection)
-    if pinned and not inputs.readable.all():
-        lost = examples(dataset.paths(rows[~inputs.readable]))
-        raise InputError(
-            f"Images that this run trained on can no longer be read: {lost}. Put them back, or start a new run."
-        )
-    return inputs.array, team.from_leader(lambda: _pin(workspace, run, version, rows[inputs.readable], inputs, pinned))
-
-
-def _pin(
-    workspace: Workspace, run: Run, version: Version, rows: np.ndarray, inputs: Inputs, earlier: Pinned | None
-) -> Pinned:
-    certain = earlier.certain if earlier else _reviewed_classes(workspace, version)[rows]
-    pinned = Pinned(rows, certain, np.array(inputs.path.stem), *(inputs.projection or (np.empty(0), np.empty(0))))
-    run.files.pin(pinned)
-    return pinned
-
-
-def _reviewed_classes(workspace: Workspace, version: Version) -> np.ndarray:
-    """Audited answers are left out, so that they can score any run."""
-    dataset = version.dataset
-    reviewed = {
-        image: made for image, made in workspace.decisions.current(version.dataset_id).items() if made.kind == "review"
-    }
-    rows = dataset.names.get_indexer(list(reviewed))
-    codes = class_codes([made.label or "" for made in reviewed.values()], dataset.classes)
-    certain = np.full(len(dataset), -1)
-    # An answer that is none of this version's classes cannot teach them either.
-    codes = np.where((codes >= 0) & (codes < len(dataset.classes)), codes, EXCLUDED)
-    certain[rows[rows >= 0]] = codes[rows >= 0]
-    return certain

@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from d2cnn_core.files import read_array
+from d2cnn_core.workspace.cache.checksums import Checksums
 from d2cnn_core.workspace.cache.features import Features
 from d2cnn_core.workspace.cache.store import CacheStore
 from d2cnn_core.workspace.cache.thumbnails import Thumbnails
@@ -10,7 +14,12 @@ from d2cnn_core.workspace.cache.thumbnails import Thumbnails
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.thumbnails, self.features = Thumbnails(CacheStore(folder)), Features(CacheStore(folder))
+        store = CacheStore(folder)
+        self.checksums, self.thumbnails, self.features = Checksums(store), Thumbnails(store), Features(store)
 
     def array_path(self, key: str) -> Path:
         return self.folder / "arrays" / f"{key}.npy"
+
+    def array(self, key: str) -> np.ndarray | None:
+        """None if it must be computed, for the first time or because its file is damaged."""
+        return read_array(self.array_path(key))

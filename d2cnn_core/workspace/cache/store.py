@@ -1,14 +1,16 @@
-"""The SQLite file that holds the thumbnails and the features."""
+"""The SQLite file that holds the checksums, the thumbnails and the features."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (root, path, stamp, digest, side, grey, PRIMARY KEY (root, path));
+CREATE TABLE IF NOT EXISTS checksums (root, path, stamp, checksum, PRIMARY KEY (root, path));
 CREATE TABLE IF NOT EXISTS thumbnails (digest PRIMARY KEY, data);
 CREATE TABLE IF NOT EXISTS features (encoder, digest, vector, PRIMARY KEY (encoder, digest));
 """
@@ -36,3 +38,10 @@ def in_order(rows: list[tuple], digests: Sequence[str]) -> list[bytes]:
     if len(found) < len(set(digests)):
         raise InputError("The cache was deleted while it was in use. Run this again to rebuild it.")
     return [found[digest] for digest in digests]
+
+
+def file_stamp(source: ImageSource, path: str) -> str:
+    try:
+        return source.stamp(path)
+    except OSError:
+        return ""

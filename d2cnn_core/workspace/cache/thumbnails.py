@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from PIL import Image
 from d2cnn_core.data.images.decoding import UnreadableImage, decode, is_grey
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
-from d2cnn_core.workspace.cache.store import CacheStore, in_order
+from d2cnn_core.workspace.cache.store import CacheStore, file_stamp, in_order
 
 THUMBNAIL_SIDE = 256
 _LOSSLESS_UP_TO = 128
@@ -65,7 +64,7 @@ class Thumbnails:
         return {
             path: Cached(path, digest, side, bool(grey))
             for path, stamp, digest, side, grey in rows
-            if stamp == _stamp(source, path)
+            if stamp == file_stamp(source, path)
         }
 
     def _collect(
@@ -89,13 +88,9 @@ class Thumbnails:
         known = known | {image.path: image for image, _, _ in decoded}
         return [known[path] for path in paths]
 
-    def by_path(self, root: Path, paths: Sequence[str]) -> dict[str, bytes]:
-        """The cached PNG or JPEG of each path that has one. The originals are not touched."""
-        return dict(
-            self._store.select(
-                "SELECT path, data FROM files JOIN thumbnails USING (digest) WHERE root = ? AND path", paths, str(root)
-            )
-        )
+    def get(self, digests: Sequence[str]) -> dict[str, bytes]:
+        """The PNG or JPEG of each digest that has one. The originals are not touched."""
+        return dict(self._store.select("SELECT digest, data FROM thumbnails WHERE digest", digests))
 
     def pixels(self, digests: Sequence[str], side: int, grey: bool = False) -> np.ndarray:
         """images × side × side × channels. Pictures are squeezed, not cropped, so a subject at the edge stays."""
@@ -103,13 +98,6 @@ class Thumbnails:
         pictures = (Image.open(io.BytesIO(data)).convert("L" if grey else "RGB") for data in in_order(rows, digests))
         squares = [np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC)) for picture in pictures]
         return np.stack(squares).reshape(len(digests), side, side, -1)
-
-
-def _stamp(source: ImageSource, path: str) -> str:
-    try:
-        return source.stamp(path)
-    except OSError:
-        return ""
 
 
 def compress(picture: Image.Image) -> bytes:
@@ -125,7 +113,7 @@ def compress(picture: Image.Image) -> bytes:
 def _decode_all(source: ImageSource, paths: Sequence[str]) -> _Decoded:
     decoded: _Decoded = []
     for path in paths:
-        stamp = _stamp(source, path)
+        stamp = file_stamp(source, path)
         try:
             picture = decode(source.read(path), path, THUMBNAIL_SIDE)
         except (UnreadableImage, InputError, OSError) as error:

@@ -1,5 +1,7 @@
 import zipfile
+from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from d2cnn_core.data.images.matching import Matcher
@@ -85,7 +87,8 @@ def test_files_merge_and_an_annotator_counts_once():
 
 def test_the_report():
     root = files("a.jpg", "x/b.jpg", "y/b.jpg", "d.jpg", "spare.jpg")
-    report = make_report(read_text(VOTES + "d.jpg,w1,mule\nd.jpg,w2,horse\n", images=root), {"d.jpg": "cut short"})
+    contents = pd.DataFrame({"path": ["a.jpg", "d.jpg"], "problem": ["", "cut short"]})
+    report = make_report(replace(read_text(VOTES + "d.jpg,w1,mule\nd.jpg,w2,horse\n", images=root), contents=contents))
     assert report.images == {
         "Matched": ["a.jpg"],
         "Missing": ["c.jpg"],

@@ -1,0 +1,1 @@
+"""Recording people's answers, and laying them over a version's images."""

@@ -1,0 +1,80 @@
+"""Giving answers, taking them back, and their log."""
+
+import getpass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+import pandas as pd
+
+from d2cnn_core.wording import counted
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.answers import Answer, Kind, Recorded, Verdict
+from d2cnn_core.workspace.versions import Version
+
+NONE_OR_SEVERAL = "none or several"
+
+
+def usual_reviewer() -> str:
+    """The name of the account that this runs under."""
+    with suppress(OSError, KeyError):
+        return getpass.getuser()
+    return ""
+
+
+def describe_kept(kept: Sequence[Answer]) -> str:
+    listed = (f"{each.image}: {each.label or NONE_OR_SEVERAL}" + f", by {each.who}" * bool(each.who) for each in kept)
+    return f"Kept {counted(len(kept), 'later answer')} ({'; '.join(islice(listed, 3))}{'; …' * (len(kept) > 3)})."
+
+
+def answer_log(workspace: Workspace, project_id: int) -> pd.DataFrame:
+    return workspace.answers.log(project_id).fillna({"answer": NONE_OR_SEVERAL})
+
+
+class Step(NamedTuple):
+    version: Version
+    verdicts: list[Verdict]
+    kind: Kind
+    action: int
+
+    @property
+    def description(self) -> str:
+        first = self.verdicts[0]
+        which = first.image if len(self.verdicts) == 1 else counted(len(self.verdicts), "image")
+        return f"{which} as {first.label or NONE_OR_SEVERAL}"
+
+
+@dataclass
+class Reviewer:
+    """One person in one window. Undo and redo reach their own actions and nobody else's."""
+
+    workspace: Workspace
+    name: str = field(default_factory=usual_reviewer)
+    done: list[Step] = field(default_factory=list)
+    undone: list[Step] = field(default_factory=list)
+
+    def answer(self, version: Version, verdicts: Sequence[Verdict], kind: Kind, since: int) -> Recorded:
+        """An image that was answered after the action `since` keeps that answer."""
+        self.undone.clear()
+        return self._record(version, verdicts, kind, since)
+
+    def _record(self, version: Version, verdicts: Sequence[Verdict], kind: Kind, since: int) -> Recorded:
+        self.workspace.versions.get(version.id)  # Says so if the project was deleted.
+        recorded = self.workspace.answers.add(
+            version, verdicts, kind, self.name, since, {step.action for step in self.done}
+        )
+        if recorded.action:
+            self.done.append(Step(version, recorded.verdicts, kind, recorded.action))
+        return recorded
+
+    def undo(self) -> Step:
+        self.workspace.answers.retract(self.done[-1].action, self.name)
+        self.undone.append(step := self.done.pop())
+        return step
+
+    def redo(self) -> Recorded:
+        """Someone else's answer since then stays."""
+        step = self.undone.pop()
+        return self._record(step.version, step.verdicts, step.kind, step.action)

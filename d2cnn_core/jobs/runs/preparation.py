@@ -1,0 +1,79 @@
+"""A run's inputs, and what it pins at its start: its images and the answers that it learns from."""
+
+import numpy as np
+
+from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.answers.placing import UNANSWERED, place_answers
+from d2cnn_core.jobs.projects.contents import read_contents
+from d2cnn_core.jobs.projects.location import open_images
+from d2cnn_core.jobs.runs.inputs import InputMaker, Inputs
+from d2cnn_core.models.projection import Projection
+from d2cnn_core.progress import OnProgress, silent
+from d2cnn_core.records import EXCLUDED
+from d2cnn_core.training.distributed import ALONE, Team
+from d2cnn_core.wording import examples
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.run_files import Pinned
+from d2cnn_core.workspace.runs import Run
+from d2cnn_core.workspace.versions import Version
+
+
+def pinned_projection(pinned: Pinned) -> Projection | None:
+    return Projection(pinned.mean, pinned.matrix) if pinned.matrix.size else None
+
+
+def prepare(
+    workspace: Workspace, run: Run, report: OnProgress = silent, team: Team = ALONE
+) -> tuple[np.ndarray, Pinned]:
+    """The run's inputs, rebuilt if the cache has lost them. Its first call pins the images and the answers."""
+    version = workspace.versions.get(run.version_id)
+    pinned = team.from_leader(lambda: run.files.pinned() if run.files.is_pinned else None)
+    if pinned and team.from_leader(lambda: workspace.cache.array(str(pinned.inputs)) is not None):
+        return np.load(workspace.cache.array_path(str(pinned.inputs)), mmap_mode="r"), pinned
+
+    dataset = version.dataset
+    rows, projection = (pinned.rows, pinned_projection(pinned)) if pinned else (dataset.usable_rows, None)
+    maker = InputMaker(workspace.cache, run.recipe, report, team)
+    if dataset.features is not None:
+        inputs = maker.from_features(dataset.features, rows, version.folder.name, projection)
+    else:
+        inputs = maker.from_images(open_images(version) if team.leads else None, dataset.paths(rows), projection)
+    if pinned and not inputs.readable.all():
+        lost = examples(dataset.paths(rows[~inputs.readable]))
+        raise InputError(
+            f"Images that this run trained on can no longer be read: {lost}. Put them back, or start a new run."
+        )
+    return inputs.array, team.from_leader(lambda: _pin(workspace, run, version, rows[inputs.readable], inputs, pinned))
+
+
+def _pin(
+    workspace: Workspace, run: Run, version: Version, rows: np.ndarray, inputs: Inputs, earlier: Pinned | None
+) -> Pinned:
+    if earlier:
+        certain = earlier.certain
+    else:
+        version = _as_the_files_are_now(workspace, run, version, rows, inputs)
+        certain = _reviewed_classes(workspace, version)[rows]
+    pinned = Pinned(rows, certain, np.array(inputs.path.stem), *(inputs.projection or (np.empty(0), np.empty(0))))
+    run.files.pin(pinned)
+    return pinned
+
+
+def _as_the_files_are_now(
+    workspace: Workspace, run: Run, version: Version, rows: np.ndarray, inputs: Inputs
+) -> Version:
+    """A file that was replaced since the import is another item, and must not inherit the old one's answer."""
+    items = workspace.versions.items(version)[rows]
+    if inputs.pictures and workspace.items.contents(items)["picture"].tolist() != inputs.pictures:
+        version = workspace.versions.with_contents(
+            version, read_contents(workspace, version.dataset, open_images(version))
+        )
+        workspace.runs.set_version(run, version.id)
+    return version
+
+
+def _reviewed_classes(workspace: Workspace, version: Version) -> np.ndarray:
+    answers = place_answers(workspace, version)
+    # An answer that is none of this version's classes cannot teach them either.
+    label = np.where(answers.label < len(version.dataset.classes), answers.label, EXCLUDED)
+    return np.where(answers.teaches, label, UNANSWERED)

@@ -1,0 +1,84 @@
+"""A dataset's files, in a folder named after their content, and the files that people upload."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.errors import InputError
+from d2cnn_core.files import UNREADABLE, read_array, write_array, write_bytes
+
+_CHUNK = 50_000
+
+
+def write_dataset(parent: Path, dataset: Dataset, truth: np.ndarray | None) -> str:
+    """Name the folder. Writing the same dataset again mends any file of it that is damaged."""
+    names = {"classes": dataset.classes, "annotators": dataset.annotators, "studio_control": dataset.studio_control}
+    files = {
+        "images.parquet": dataset.images.to_parquet(index=False),
+        "votes.parquet": dataset.votes.to_parquet(index=False),
+        "names.json": json.dumps(names).encode(),
+    }
+    arrays = {"truth.npy": truth, "features.npy": dataset.features}
+    pieces = {
+        name: np.array_split(array, -(-len(array) // _CHUNK)) for name, array in arrays.items() if array is not None
+    }
+    fingerprint = hashlib.blake2b(b"".join(files.values()), digest_size=12)
+    for chunk in chain.from_iterable(pieces.values()):
+        fingerprint.update(chunk.tobytes())
+    folder = parent / fingerprint.hexdigest()
+    for name, content in files.items():
+        _keep(folder / name, content)
+    for name, chunks in pieces.items():
+        if read_array(folder / name) is None:
+            write_array(folder / name, len(dataset), chunks)
+    return folder.name
+
+
+def _keep(path: Path, content: bytes) -> None:
+    if not path.is_file() or path.stat().st_size != len(content) or path.read_bytes() != content:
+        write_bytes(path, content)
+
+
+@lru_cache(maxsize=4)
+def read_dataset(folder: Path) -> Dataset:
+    """Safe to keep: the folder is named after its content."""
+    with _readable(folder):
+        return Dataset(
+            pd.read_parquet(folder / "images.parquet"),
+            pd.read_parquet(folder / "votes.parquet"),
+            features=optional_array(folder / "features.npy"),
+            **json.loads((folder / "names.json").read_bytes()),
+        )
+
+
+def optional_array(path: Path) -> np.ndarray | None:
+    with _readable(path.parent):
+        return np.load(path, mmap_mode="r") if path.exists() else None
+
+
+@contextmanager
+def _readable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, *UNREADABLE):
+        raise InputError(
+            f"The workspace's copy of these labels is damaged or missing ({folder}). Import the same label files "
+            "again with the same options, which mends it. Runs and answers are not affected."
+        ) from None
+
+
+def keep_upload(workspace: Path, name: str, content: bytes) -> Path:
+    """A copy inside the workspace, in a folder named after its content."""
+    folder = workspace / "uploads" / hashlib.blake2b(content, digest_size=8).hexdigest()
+    _keep(path := folder / Path(name.replace("\\", "/")).name, content)
+    return path

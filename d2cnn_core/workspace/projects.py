@@ -1,0 +1,74 @@
+"""Projects. Each is one question about one set of images, and owns its versions, items, answers and runs."""
+
+import json
+import sqlite3
+import time
+from dataclasses import dataclass
+
+from d2cnn_core.data.importing.rules import ClassRules
+from d2cnn_core.data.names import spelling_key, unused_name
+from d2cnn_core.errors import GoneError, InputError
+from d2cnn_core.workspace.database import Database, checked_name
+
+
+@dataclass(frozen=True)
+class Project:
+    id: int
+    name: str
+    rules: ClassRules
+    run_in_use: int | None
+
+
+def stored_rules(rules: ClassRules) -> str:
+    return json.dumps({"rename": dict(rules.rename), "ignore": list(rules.ignore)})
+
+
+class Projects:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def all(self) -> list[Project]:
+        """The one last opened in the app comes first, and those never opened follow, the newest first."""
+        return [
+            Project(row["id"], row["name"], ClassRules(**json.loads(row["rules"])), row["run_in_use"])
+            for row in self._database.query("SELECT * FROM projects ORDER BY opened DESC, id DESC")
+        ]
+
+    def get(self, project_id: int) -> Project:
+        if found := [project for project in self.all() if project.id == project_id]:
+            return found[0]
+        raise GoneError("This project was deleted.")
+
+    def named(self, name: str) -> Project | None:
+        key = spelling_key(checked_name(name, "project"))
+        return next((project for project in self.all() if spelling_key(project.name) == key), None)
+
+    def rename(self, project: Project, name: str) -> None:
+        if (other := self.named(name)) and other.id != project.id:
+            raise InputError(f'There is already a project called "{other.name}". Choose another name.')
+        self._database.change("UPDATE projects SET name = ? WHERE id = ?", name.strip(), project.id)
+
+    def open(self, project_id: int, run_id: int | None) -> None:
+        """Make it the project that the app starts on, with this run in use."""
+        self._database.change(
+            "UPDATE projects SET opened = ?, run_in_use = coalesce((SELECT id FROM runs WHERE id = ?), run_in_use) "
+            "WHERE id = ?",
+            *(time.time(), run_id, project_id),
+        )
+
+    def delete(self, project: Project) -> None:
+        """Its rows, all at once. Files are for the caller to remove afterwards."""
+        with self._database.transaction() as connection:
+            connection.execute(
+                "DELETE FROM runs WHERE version IN (SELECT id FROM versions WHERE project = ?)", [project.id]
+            )
+            connection.execute("DELETE FROM projects WHERE id = ?", [project.id])
+
+
+def start_project(connection: sqlite3.Connection, name: str, rules: ClassRules) -> int:
+    free = unused_name(
+        checked_name(name, "project"), (row[0] for row in connection.execute("SELECT name FROM projects"))
+    )
+    return connection.execute(
+        "INSERT INTO projects (name, rules) VALUES (?, ?) RETURNING id", [free, stored_rules(rules)]
+    ).fetchone()[0]

@@ -1,0 +1,84 @@
+"""The project and the run that a tab shows. They are kept in its address, so it can be reloaded and bookmarked."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import streamlit as st
+
+from d2cnn_core.jobs.projects.management import listed_runs, open_project, run_in_use
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.projects import Project
+from d2cnn_core.workspace.runs import Run
+
+state = st.session_state
+
+
+class Place(NamedTuple):
+    project: Project | None = None
+    run: Run | None = None
+    runs: Sequence[Run] = ()
+    """Those to choose from."""
+    gone: str = ""
+    """ "project" or "run", if the one asked for was deleted."""
+
+
+def _asked() -> dict[str, str]:
+    """Streamlit's menu drops the query, so the tab also remembers it."""
+    in_address = {name: st.query_params[name] for name in ("project", "run") if name in st.query_params}
+    return in_address or state.get("address", {})
+
+
+def _set(project_id: object, run_id: object = None) -> None:
+    state["address"] = address = {name: str(id) for name, id in {"project": project_id, "run": run_id}.items() if id}
+    if changed := {name: id for name, id in address.items() if st.query_params.get(name) != id}:
+        st.query_params.update(changed)
+    for name in {"project", "run"} & set(st.query_params) - set(address):
+        del st.query_params[name]
+
+
+def current_place(workspace: Workspace) -> Place:
+    asked, projects = _asked(), {str(project.id): project for project in workspace.projects.all()}
+    project = projects.get(asked.get("project") or next(iter(projects), ""))
+    if project is None:
+        return _gone(asked, Place(gone="project")) if asked else Place()
+    listed = listed_runs(workspace, project.id)
+    run = run_in_use(project, listed)
+    if "run" in asked:
+        run = next((each for each in workspace.runs.all(project.id) if str(each.id) == asked["run"]), None)
+        if run is None:
+            return _gone(asked, Place(project, run_in_use(project, listed), listed, "run"))
+    # The run that is first shown becomes the one in use, so that a script's run does not take its place.
+    if state.get("opened project") != project.id or (run and project.run_in_use is None):
+        state["opened project"] = project.id
+        open_project(workspace, project.id, run if project.run_in_use is None else None)
+    _set(project.id, run and run.id)
+    return Place(project, run, listed if run is None or run.listed else [run, *listed])
+
+
+def _gone(asked: dict[str, str], place: Place) -> Place:
+    """The address goes on naming it, but the next page that is opened does not."""
+    _set(asked.get("project"), asked.get("run"))
+    state["address"] = {"project": str(place.project.id)} if place.project else {}
+    return place
+
+
+def use(workspace: Workspace, project_id: int | None, run: Run | None = None) -> None:
+    """Show a project, with this run in use or else the one that is."""
+    if project_id:
+        open_project(workspace, project_id, run)
+    _set(project_id, run and run.id)
+
+
+def go_to(page: str) -> None:
+    st.switch_page(f"pages/{page}.py", query_params=state.get("address"))
+
+
+def next_step(page: str, text: str) -> None:
+    with st.container(horizontal_alignment="right"):
+        st.page_link(
+            f"pages/{page}.py",
+            label=text,
+            icon=":material/arrow_forward:",
+            icon_position="right",
+            query_params=state.get("address"),
+        )

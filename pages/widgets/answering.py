@@ -1,0 +1,54 @@
+"""This tab's reviewer: their answers, and the undo and redo that reach only those."""
+
+from collections.abc import Iterable
+
+import streamlit as st
+
+from d2cnn_core.jobs.answers.recording import Reviewer, describe_kept, usual_reviewer
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.answers import Recorded
+from pages.widgets.text import caption, notice
+
+state = st.session_state
+
+
+def reviewer_of(workspace: Workspace, project_id: int) -> Reviewer:
+    reviewer = state.setdefault(f"reviewer {project_id}", Reviewer(workspace))
+    reviewer.name = state.get("reviewer name", "").strip() or usual_reviewer()
+    return reviewer
+
+
+def refusal(recorded: Recorded) -> str:
+    return f"Answered elsewhere since this was shown. {describe_kept(recorded.kept)}" if recorded.kept else ""
+
+
+def give(workspace: Workspace, shown: RunLabels, rows: Iterable[int], label: str | None) -> None:
+    """Answer for images as they were on screen. One that has been answered since is left alone."""
+    reviewer = reviewer_of(workspace, shown.run.project_id)
+    recorded = reviewer.answer(shown.version, shown.verdicts(rows, label), "review", shown.answers.last_action)
+    state["refusal"] = refusal(recorded)
+
+
+def show_refusal() -> None:
+    if text := state.pop("refusal", ""):
+        notice(text, "warning")
+
+
+def undo_bar(workspace: Workspace, project_id: int) -> None:
+    """A button's key names its action, so that a double click cannot reach the one before."""
+    reviewer = reviewer_of(workspace, project_id)
+
+    def undo() -> None:
+        reviewer.undo()
+
+    def redo() -> None:
+        state["refusal"] = refusal(reviewer.redo())
+
+    steps = [("Undo", "Your last answer", reviewer.done, undo), ("Redo", "Undone", reviewer.undone, redo)]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        for verb, lead, stack, act in steps:
+            if stack:
+                icon = f":material/{verb.lower()}:"
+                st.button(verb, icon=icon, key=f"{verb} {stack[-1].action}", on_click=act)
+                caption(f"{lead}: {stack[-1].description}.")

@@ -1,0 +1,122 @@
+"""The top of a page that needs data: its title, what it shows, and the choice of run."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, NoReturn
+
+import streamlit as st
+
+from d2cnn_core.jobs.projects.management import listed_runs
+from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.runs.launching import is_live, start_new_run, warm_up
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.projects import Project
+from d2cnn_core.workspace.runs import Run
+from d2cnn_core.workspace.versions import Version
+from pages.widgets.address import current_place, go_to, use
+from pages.widgets.answering import show_refusal
+from pages.widgets.live import follow_run
+from pages.widgets.text import caption, notice
+
+
+class Shown(NamedTuple):
+    workspace: Workspace
+    latest: Version
+    run: Run | None
+
+
+def _empty(text: str, step: str, act: Callable[[], None]) -> NoReturn:
+    with st.container(border=True, horizontal_alignment="center", gap="small"):
+        st.space("medium")
+        st.markdown(text, text_alignment="center")
+        if st.button(step, type="primary"):
+            act()
+        st.space("medium")
+    st.stop()
+
+
+def header(title: str, lead: str, about_run: bool = True) -> Shown:
+    """The heading describes the labels that the run trained on, or with `about_run` off, the latest."""
+    workspace = Workspace()
+    project, run, runs, gone = current_place(workspace)
+    left, right = st.columns([3, 1], vertical_alignment="center")
+    with left, st.container(gap=None):
+        st.header(title, anchor=False)
+        if project is None or gone:
+            caption(lead)
+        else:
+            latest = workspace.versions.latest(project.id)
+            version = workspace.versions.get(run.version_id) if run and about_run else latest
+            caption(f"{lead} {project.name}: {version.summary}.")
+    if project is None:
+        text = "This project was deleted." if gone else "There is no data yet. Try the demo, or bring your own."
+        _empty(text, "Go to Home" if gone else "Get started", partial(go_to, "home"))
+    if gone:
+        step = "Show the run in use" if run else "Go to Train"
+        _empty(
+            "This run was deleted. The project's answers are still there.",
+            step,
+            partial(_leave_run, workspace, project, run),
+        )
+    warm_up(workspace)
+    if run:
+        with right:
+            _run_choice(workspace, run, runs)
+    with st.container():
+        if run and about_run and version.folder != latest.folder:
+            _offer_latest(workspace, run, latest)
+        show_refusal()
+    return Shown(workspace, latest, run)
+
+
+def _leave_run(workspace: Workspace, project: Project, other: Run | None) -> None:
+    use(workspace, project.id)
+    if other is None:
+        go_to("train")
+    st.rerun()
+
+
+def _run_choice(workspace: Workspace, run: Run, runs: Sequence[Run]) -> None:
+    by_id = {each.id: each for each in runs}
+
+    def choose() -> None:
+        use(workspace, run.project_id, by_id.get(st.session_state["run choice"], run))
+
+    st.session_state["run choice"] = run.id
+    st.selectbox(
+        "Run",
+        by_id,
+        format_func=lambda run_id: by_id[run_id].name,
+        key="run choice",
+        label_visibility="collapsed",
+        icon=":material/timeline:",
+        help="The run in use",
+        on_change=choose,
+    )
+
+
+def _offer_latest(workspace: Workspace, run: Run, latest: Version) -> None:
+    newer = next((each for each in listed_runs(workspace, run.project_id) if each.version_id == latest.id), None)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        notice(f"{run.name} trained on an earlier import. The latest has {latest.summary}.")
+        if newer:
+            st.button("Show its run", on_click=use, args=[workspace, run.project_id, newer])
+        elif st.button("Train on the new votes" if latest.dataset.has_votes else "Train on the new labels"):
+            use(workspace, run.project_id, start_new_run(workspace, run.project_id, run.settings))
+            go_to("train")
+
+
+def labels_of(shown: Shown) -> RunLabels:
+    """For a page that needs at least one finished epoch."""
+    workspace, _, run = shown
+    if run and not run.epochs_done and is_live(workspace, run):
+        follow_run(workspace, run)
+        st.stop()
+    if run is None or not run.epochs_done:
+        _empty("This page fills once a run has finished its first epoch.", "Go to Train", partial(go_to, "train"))
+    return load_labels(workspace, run)
+
+
+def results_page(title: str, lead: str) -> tuple[Workspace, RunLabels]:
+    shown = header(title, lead)
+    return shown.workspace, labels_of(shown)
