@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test wheel-check
+.PHONY: install run test quick wheel-check
 
 install: .venv/.installed
 
@@ -19,6 +19,9 @@ test: install
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+quick: install
+	$(BIN)/pytest tests/data tests/workspace tests/methods/test_formulas.py tests/jobs/test_projects.py tests/test_promises.py
 
 wheel-check: install
 	$(BIN)/python -m tools.check_install wheel

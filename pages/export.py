@@ -54,9 +54,7 @@ def download(results: RunLabels, kind: str, title: str, min_confidence: float) -
             on_click="ignore",
             width=230,
         )
-        caption(
-            "About all images, whatever their confidence" if kind == "html" else held(results, kind, min_confidence)
-        )
+        caption("Covers every image, however sure" if kind == "html" else held(results, kind, min_confidence))
 
 
 def held(results: RunLabels, kind: str, min_confidence: float) -> str:
@@ -75,7 +73,7 @@ def class_folders(results: RunLabels, min_confidence: float) -> None:
         background.submit(workspace, key, work, quick=True)
     elif copy:
         notice("Type the path of a new folder first.", "error")
-    caption(f"It takes {held(results, 'folders', min_confidence)}.")
+    caption(f"Copies {held(results, 'folders', min_confidence)}.")
     if (job := background.find(workspace, key)) is None:
         return
     if job.is_active:

@@ -18,18 +18,15 @@ with middle:
         "one is right. **D²CNN Studio** learns from all your images at once to work out which, lets you watch and "
         "correct it, and gives you the cleaned labels as a CSV."
     )
+    current = current_place(workspace).project
     with st.container():
-        current = current_place(workspace).project
         if workspace.projects.all():
             st.subheader("Your projects", anchor=False)
             project_list(workspace, current)
-    sample, pictures = demo_sample(6)
-    gallery(
-        [plain_card(sample, row, picture) for row, picture in enumerate(pictures)],
-        "sample",
-        one_row=True,
-        clickable=False,
-    )
+        else:
+            sample, pictures = demo_sample(6)
+            cards = [plain_card(sample, row, picture) for row, picture in enumerate(pictures)]
+            gallery(cards, "sample", one_row=True, clickable=False)
     demo, own = st.columns(2, border=True)
     with demo:
         st.subheader("See it work", anchor=False)

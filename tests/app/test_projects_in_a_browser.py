@@ -235,9 +235,9 @@ def test_downloads_copies_and_files_of_answers(page, address, workspace, toy, tm
     assert started.value.suggested_filename == "run-1-labels.csv" and text.startswith("\ufeffimage") and "Küste" in text
 
     page.get_by_role("slider").press("End")
-    expect(page.get_by_text("It takes 0 of 90 images")).to_be_visible()
+    expect(page.get_by_text("Copies 0 of 90 images")).to_be_visible()
     answer(workspace, results, {"001.png": "mule", "002.png": None})
-    expect(page.get_by_text("It takes 1 of 90 images")).to_be_visible()
+    expect(page.get_by_text("Copies 1 of 90 images")).to_be_visible()
     assert len(download_labels(page)) == 1
     page.get_by_label("Or copy the images").fill(f'"{tmp_path / "my copy"}"')
     press(page, "Copy")
