@@ -44,7 +44,7 @@ def import_figures(folder: Path, cache: Cache) -> dict[str, float]:
 
 
 def encoding_rate() -> float:
-    encoder = FrozenEncoder(make_recipe(Settings(), DEFAULT_ENCODER, 10_000, has_votes=True))
+    encoder = FrozenEncoder(make_recipe(Settings(), DEFAULT_ENCODER, 10_000, has_votes=True, classes=10))
     batch = np.random.default_rng(0).integers(0, 256, (encoder.batch_size, encoder.side, encoder.side, 3), np.uint8)
     return len(batch) / median(seconds(lambda: encoder(batch)) for _ in range(TIMED_BATCHES))
 

@@ -14,6 +14,7 @@ from d2cnn_core.jobs.answers.recording import answer_log
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.projects.management import project_table
+from d2cnn_core.jobs.results.findings import summary_values
 from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.predict import predict as predict_images
@@ -45,6 +46,8 @@ class Result:
         self.history: pd.DataFrame = results.figures
         """One row per epoch: loss terms, estimates, and accuracy where truth was given."""
         self.warnings: list[str] = results.warnings()
+        self.summary: dict[str, Any] = summary_values(results)
+        """What --json prints, with the range of wrong labels."""
 
     @property
     def annotators(self) -> pd.DataFrame:

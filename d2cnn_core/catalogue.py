@@ -14,7 +14,7 @@ class Listing(NamedTuple):
 
 
 METHODS = {
-    "d2cnn-votes": Listing("D²CNN with votes", "fusion:VoteFusion", tunable=True, weighs_evidence=True),
+    "d2cnn-votes": Listing("D²CNN with weighed evidence", "d2cnn_votes:FusedD2CNN", tunable=True, weighs_evidence=True),
     "d2cnn": Listing("D²CNN as published", "d2cnn:D2CNN", tunable=True),
     "dcnn": Listing("DCNN", "dcnn:DCNN"),
     "cc": Listing("CC", "cc:CC"),

@@ -26,6 +26,8 @@ def explain(error: BaseException) -> str | None:
         return str(error)
     if isinstance(error, MemoryError) or "out of memory" in str(error) or "allocate memory" in str(error):
         return "The machine ran out of memory. Lower the batch size (--batch-size) and start a new run."
+    if isinstance(error, RuntimeError) and str(error).startswith(("Could not determine home", "Symlink loop")):
+        return f"A path cannot be followed: {str(error).rstrip('.')}. Check it, or give the full path."
     if isinstance(error, OSError):
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return _DISK_FULL

@@ -4,7 +4,10 @@ import math
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from d2cnn_core.catalogue import METHODS
 from d2cnn_core.settings import SCRATCH_BACKBONES, Settings
+
+_MOST_WEIGHED_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +52,7 @@ def temporal_weight(epochs_done: float, t_max: float, ramp_epochs: float) -> flo
     return t_max * math.exp(-5 * (1 - risen) ** 2)
 
 
-def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool) -> Recipe:
+def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool, classes: int) -> Recipe:
     """`backbone` is the settled one, never "auto"."""
     if settings.preset == "paper":
         values = _paper(backbone)
@@ -65,11 +68,23 @@ def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool)
         values = _heads(settings.preset, images, epochs=30 if images <= 200_000 else 10)
     values |= {name: value for name, value in asdict(settings).items() if value is not None}
     if settings.method == "auto":
-        values["method"] = "d2cnn-votes" if has_votes and settings.preset != "paper" else "d2cnn"
+        values["method"] = _auto_method(settings, backbone, images * classes, has_votes)
     values["backbone"] = backbone
     if not settings.fine_tune and backbone not in SCRATCH_BACKBONES:
         values["folds"] = 5
+        if METHODS[values["method"]].weighs_evidence:
+            # Each class has weights of its own, and its share of the images to hold them up.
+            values["weight_decay"] *= min(1, 10 / classes)
     return Recipe(**values)
+
+
+def _auto_method(settings: Settings, backbone: str, cells: int, has_votes: bool) -> str:
+    """Weighing plain sets pays off only with held-out heads, and takes about twice the memory."""
+    if has_votes or settings.overrule or settings.annotator_accuracy is not None:
+        weighs = True
+    else:
+        weighs = not settings.fine_tune and backbone not in SCRATCH_BACKBONES and cells <= _MOST_WEIGHED_CELLS
+    return "d2cnn-votes" if weighs and settings.preset != "paper" else "d2cnn"
 
 
 def settings_of(recipe: Recipe) -> Settings:

@@ -64,7 +64,14 @@ class Settings:
         None, "The side, in pixels, that the network sees.", _Range("The image size", 16, up_to=512, whole=True)
     )
     flip: bool = _setting(True, "Train on mirror images too. Turn off for digits and text.")
-    overrule: bool = _setting(True, "With votes, let a label outside the candidates win.")
+    overrule: bool | None = _setting(
+        None, "Let a label outside the candidates win, or forbid it. Else it may where the votes are shown to err."
+    )
+    annotator_accuracy: float | None = _setting(
+        None,
+        "How often the annotators are right, where the votes cannot show it.",
+        _Range("The annotators' accuracy", 0.01, up_to=1),
+    )
     fine_tune: bool = _setting(False, "Train the encoder too. Needs a GPU to be quick.")
     holdout: float = _setting(
         0.0, "The share of images that a network on pixels leaves out.", _Range("The held-out share", 0, up_to=0.5)

@@ -14,6 +14,7 @@ from d2cnn_core.jobs.background import Job
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.projects.location import is_out_of_reach, relocate_images
 from d2cnn_core.jobs.projects.preview import Preview, preview
+from d2cnn_core.jobs.projects.recognition import answers_left_behind
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.dataset_files import keep_upload
 from d2cnn_core.workspace.projects import Project
@@ -96,7 +97,7 @@ def reading_job(labels: list[Path], images: Path | None, options: ImportOptions,
 
 def destination(found: Preview) -> tuple[Project | None, str]:
     """The project that the labels go to, and the key of the choice. It starts at the one that is recognised."""
-    recognised = found.project.id if found.project else NEW_PROJECT
+    recognised = found.projects[0].id if found.projects else NEW_PROJECT
     chosen = state.get(key := f"destination {recognised}", recognised)
     return next((project for project in workspace.projects.all() if project.id == chosen), None), key
 
@@ -121,6 +122,10 @@ def use_this_data(found: Preview) -> None:
     if project:
         rules = found.imported.rules
         caption("The project's answers carry over." + f" Merged and ignored: {rules.describe()}." * bool(rules))
+    if left := answers_left_behind(
+        workspace, (each for each in found.projects if not project or each.id != project.id)
+    ):
+        notice(left.strip(), "warning")
 
 
 def show_preview(found: Preview) -> None:

@@ -30,8 +30,8 @@ def one_by_one() -> None:
     results = reread()
     left = int(results.has_status("uncertain", "overruled").sum())
     st.markdown(
-        f"**{results.answered.sum():,}** answered · **{left:,}** uncertain or overruled left · about "
-        f"**{results.expected_wrong:,.0f}** labels likely still wrong"
+        f"**{results.answered.sum():,}** answered · **{left:,}** uncertain or overruled left · "
+        f"{results.wrong.describe()}"
     )
     review_queue(workspace, results, doubtful_first(results), "review")
 

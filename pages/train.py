@@ -42,7 +42,7 @@ def new_run(workspace: Workspace, version: Version, busy: bool) -> None:
     try:
         traits = cached_traits(workspace, version)
         settings, name = settings_form(version, traits)
-        recipe, note = settle(settings, traits, len(version.dataset.usable_rows), version.dataset.has_votes)
+        recipe, note = settle(settings, traits, version.dataset)
         if top.button("Start", type="primary", icon=":material/play_arrow:", width="stretch", disabled=busy):
             use(workspace, version.project_id, start_new_run(workspace, version.project_id, settings, name or None))
             st.rerun()

@@ -165,3 +165,10 @@ def test_setting_defaults(toy):
     assert dataclasses.asdict(Settings()).items() >= TRAINING_DEFAULTS.items()
     result = d2cnn_core.clean(toy.candidates, toy.images, backbone="small-cnn", epochs=5, method="d2cnn")
     assert result.history["T"].round(3).tolist() == [0.007, 0.108, 0.574, 1, 1]
+
+
+@pytest.mark.parametrize("command", ["clean", "tune", "export"])
+def test_json_and_accuracy_flags(command):
+    options = typer.main.get_command(cli).commands[command].params
+    promised = {"--json"} if command == "export" else {"--json", "--annotator-accuracy"}
+    assert {flag for option in options for flag in option.opts} >= promised

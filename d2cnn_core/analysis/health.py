@@ -23,7 +23,7 @@ def run_warnings(
     expected = np.einsum("i,ij->j", (informative / sizes).astype(np.float32), candidates)
     vanished = (expected >= 5) & (np.bincount(label, minlength=len(classes)) < 0.05 * expected)
     if vanished.any():
-        overrules = recipe.overrule and METHODS[recipe.method].weighs_evidence
+        overrules = recipe.overrule is not False and METHODS[recipe.method].weighs_evidence
         warnings.append(
             f"Hardly any image is labelled {examples(compress(classes, vanished))}, though it is often a candidate. "
             f"If the class does occur, lower α or T_max{', or forbid overruling (--no-overrule)' * overrules}."

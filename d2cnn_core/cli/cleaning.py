@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from d2cnn_core.cli import flags
-from d2cnn_core.cli.console import say, show, show_table, shown_progress
+from d2cnn_core.cli.console import say, show, shown_progress, table_text
 from d2cnn_core.cli.flags import numbers, reading_flags, training_flags, with_flags
 from d2cnn_core.cli.intake import Intake
 from d2cnn_core.cli.stored_runs import finish, hint_on_interrupt
@@ -61,7 +61,7 @@ def clean(settings: Settings, options: ImportOptions, intake: Intake, workspace:
 
     with join_team(device) as team:
         run = team.from_leader(begin)
-        finish(Workspace(workspace), run, intake.out, intake.format, team)
+        finish(Workspace(workspace), run, intake.out, intake.format, team, as_json=intake.as_json)
 
 
 @with_flags(intake=Intake, settings=training_flags, options=reading_flags)
@@ -88,10 +88,10 @@ def tune(
     ranked = ranking(store, sweep)
     if ranked.empty:
         raise RunError("The loss stopped being finite with every setting. Try lower values of α and T_max.")
-    show_table(ranked)
+    (say if intake.as_json else show)(table_text(ranked))
     chosen = store.runs.get(ranked["run"].iloc[0])
     store.runs.adopt(chosen)
     if intake.name:
         store.runs.rename(chosen, intake.name)
     say(f"Chose {intake.name or chosen.name}, which agrees best with the labels that it did not train on.")
-    finish(store, store.runs.get(chosen.id), intake.out, intake.format)
+    finish(store, store.runs.get(chosen.id), intake.out, intake.format, as_json=intake.as_json)

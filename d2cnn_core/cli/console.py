@@ -32,8 +32,12 @@ def show(text: str) -> None:
     _write(text, sys.stdout)
 
 
+def table_text(table: "pd.DataFrame") -> str:
+    return table.to_string(index=False, float_format=lambda value: f"{value:.4g}", na_rep="")
+
+
 def show_table(table: "pd.DataFrame") -> None:
-    show(table.to_string(index=False, float_format=lambda value: f"{value:.4g}", na_rep=""))
+    show(table_text(table))
 
 
 @contextmanager

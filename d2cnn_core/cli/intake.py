@@ -25,6 +25,7 @@ class Intake:
     new_classes: flags.NewClassesFlag = False
     truth: flags.TruthFlag = None
     format: flags.FormatFlag = None
+    as_json: flags.JsonFlag = False
 
     def store(self, workspace: "Workspace", options: ImportOptions) -> "Version":
         """Import the labels and record the answers, unless the command is sure to fail."""

@@ -1,5 +1,6 @@
 """The commands that start from a run in the workspace."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from d2cnn_core.cli import flags
-from d2cnn_core.cli.console import say, show_table, shown_progress
+from d2cnn_core.cli.console import say, show, show_table, shown_progress
 
 if TYPE_CHECKING:
     from d2cnn_core.jobs.results.labels import RunLabels
@@ -32,7 +33,13 @@ def hint_on_interrupt(hint: str) -> Iterator[None]:
 
 
 def finish(
-    store: "Workspace", run: "Run", out: Path, kind: str | None, team: "Team | None" = None, restart: bool = False
+    store: "Workspace",
+    run: "Run",
+    out: Path,
+    kind: str | None,
+    team: "Team | None" = None,
+    restart: bool = False,
+    as_json: bool = False,
 ) -> None:
     """Train whatever is left of a run, and export it."""
     from d2cnn_core.jobs.results.labels import load_labels
@@ -54,12 +61,19 @@ def finish(
     with hint_on_interrupt(f"To go on:\n  {command}"), shown_progress() as report:
         run = train(store, run, report, team, restart)
     if team.leads:
-        _export(store, load_labels(store, run), out, kind)
+        _export(store, load_labels(store, run), out, kind, as_json=as_json)
 
 
-def _export(store: "Workspace", results: "RunLabels", out: Path, kind: str | None, min_confidence: float = 0) -> None:
+def _export(
+    store: "Workspace",
+    results: "RunLabels",
+    out: Path,
+    kind: str | None,
+    min_confidence: float = 0,
+    as_json: bool = False,
+) -> None:
     from d2cnn_core.jobs.export.writing import export
-    from d2cnn_core.jobs.results.findings import findings
+    from d2cnn_core.jobs.results.findings import findings, summary_values
 
     with shown_progress() as report:
         written = export(store, results, out, kind, min_confidence, report)
@@ -75,6 +89,8 @@ def _export(store: "Workspace", results: "RunLabels", out: Path, kind: str | Non
             ]
         )
     )
+    if as_json:
+        show(json.dumps(summary_values(results)))
 
 
 def open_run(run: str, workspace: Path | None) -> tuple["Workspace", "Run"]:
@@ -125,13 +141,14 @@ def export(
     format: flags.FormatFlag = None,
     epoch: Annotated[int | None, Option(help="Else the last one.")] = None,
     min_confidence: Annotated[float, Option(help="Keep only labels at least this confident.")] = 0.0,
+    as_json: flags.JsonFlag = False,
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Write a run's labels, with every answer given since."""
     from d2cnn_core.jobs.results.labels import load_labels
 
     store, found = open_run(run, workspace)
-    _export(store, load_labels(store, found, epoch), out, format, min_confidence)
+    _export(store, load_labels(store, found, epoch), out, format, min_confidence, as_json)
 
 
 def predict(

@@ -22,6 +22,8 @@ class Ballot(NamedTuple):
     set_aside: bool = False
     tally: bool = False
     """A stated number of votes, which is never a repeat of another row."""
+    gold: bool = False
+    """The tool marks it as the trusted label."""
 
 
 @dataclass

@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from d2cnn_core.catalogue import METHODS
+from d2cnn_core.methods.calibration import fit_sharpness
 from d2cnn_core.methods.ensemble import TemporalEnsemble
-from d2cnn_core.methods.evidence.picture import fit_sharpness
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import Recipe
 
@@ -62,26 +61,23 @@ class Method(ABC):
         """The ensemble of what the picture alone says, held out where possible."""
         return self.ensembles[self._sources()[-1]].target
 
-    def belief(self) -> Tensor:
+    def _belief(self) -> Tensor:
         """The probabilities that confidence is read from."""
         if not self.problem.is_held_out:
             return self.target
         evidence = self.prediction().clamp_(min=TINY).log_()
         # Lone candidates are sometimes wrong, so a non-candidate is unlikely but not impossible.
         log_likelihood = torch.where(self.candidates, 0.0, -7.0)
-        return evidence.mul_(fit_sharpness(evidence, torch.zeros(1), log_likelihood)).softmax(dim=1)
+        return evidence.mul_(fit_sharpness(evidence, log_likelihood)).softmax(dim=1)
 
     def verdict(self) -> tuple[Tensor, Tensor, Tensor]:
         """Each image's label, runner-up and confidence."""
-        target, belief = self.target, self.belief()
-        if not (METHODS[self.recipe.method].weighs_evidence and self.recipe.overrule):
-            # A lone candidate keeps its plain value, so that a wrong one can surface.
-            lone = self.candidates.sum(dim=1) == 1
-            among = torch.where(lone, 1.0, (belief * self.candidates).sum(dim=1)).clamp(min=TINY)
-            target = torch.where(self.candidates, target, target - 2)
-        else:
-            among = torch.ones(1)
-        label, runner_up = target.topk(2, dim=1).indices.unbind(dim=1)
+        belief = self._belief()
+        # A lone candidate keeps its plain value, so that a wrong one can surface.
+        lone = self.candidates.sum(dim=1) == 1
+        among = torch.where(lone, 1.0, (belief * self.candidates).sum(dim=1)).clamp(min=TINY)
+        ranked = torch.where(self.candidates, self.target, self.target - 2)
+        label, runner_up = ranked.topk(2, dim=1).indices.unbind(dim=1)
         return label, runner_up, (belief.gather(1, label[:, None])[:, 0] / among).clamp(max=1)
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,80 +1,183 @@
-"""Our extension of D²CNN to votes. The loss and the loop are the paper's; the target is ours."""
+"""Adding up the evidence on each image's class. It needs predictions from the pictures, but no trainer."""
 
-import torch
-from torch import Tensor
+import math
+from typing import NamedTuple
 
-from d2cnn_core.methods.base import TINY
-from d2cnn_core.methods.d2cnn import D2CNN
-from d2cnn_core.methods.evidence.picture import fit_sharpness, sample_rows
-from d2cnn_core.methods.evidence.votes import AnnotatorModel
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from d2cnn_core.methods.evidence.candidates import CandidateEvidence
+from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED, check_votes
+from d2cnn_core.methods.evidence.picture import PictureEvidence, fit_share
+from d2cnn_core.methods.evidence.say import picture_say
+from d2cnn_core.methods.evidence.votes import VoteEvidence
 from d2cnn_core.methods.problem import Problem
-from d2cnn_core.presets import Recipe
 
-# What misleads an annotator is in the picture, so the two kinds of evidence overlap, and the more so the more the
-# picture tells. These are the shares discounted when it tells everything.
-VOTE_OVERLAP = 0.75
-PICTURE_OVERLAP = 0.4
-# A class with about this many images gets half the say that the picture would otherwise have on it.
-FEW_IMAGES = 3.0
-# The least lead, in log odds, that the votes alone give the best candidate over any other class.
-CANDIDATE_LEAD = 1.0
+# What is assumed where nothing shows it: how often a vote is right, and how often a set holds the right class.
+_USUAL_ACCURACY, _USUAL_COVERAGE = 0.8, 0.97
+# How many checked votes that assumption is worth, and how many the user's own word is.
+_ASSUMED_VOTES, _STATED_VOTES = 1, 200
+# The least lead, in log odds, that the labels alone give the best candidate over any other class.
+_CANDIDATE_LEAD = 1.0
+# How far a label is no surer than its share of the votes: this, times the shares of hard images and of wrong votes.
+SHARED_DOUBT = 6.0
+_SUREST = 0.999999  # Only an answer is certain.
+_FORBIDDEN = np.float32(1e6)
 
 
-class VoteFusion(D2CNN):
-    """target ∝ (calibrated ensemble)^β × (likelihood of the image's votes)^τ.
+class Weighed(NamedTuple):
+    posterior: np.ndarray
+    """images × classes, with every source taken as independent. The next step learns the annotators from it."""
+    target: np.ndarray
+    label: np.ndarray
+    runner_up: np.ndarray
+    confidence: np.ndarray
+    figures: dict[str, float]
 
-    The ensemble comes from the head that never saw the image, so it cannot echo the image's own votes. β, τ, the
-    prior and the annotators' confusion matrices are estimated again after each epoch.
-    """
 
-    def __init__(self, problem: Problem, recipe: Recipe, device: torch.device) -> None:
-        super().__init__(problem, recipe, device)
-        self._annotators = AnnotatorModel(problem.votes, *problem.candidates.shape)
-        self._certain = torch.from_numpy(problem.certain >= 0)
-        belief = torch.from_numpy(self._annotators.first_belief())
-        belief[self._certain] = self.candidates[self._certain].float()
-        self.memory = {"target": belief, "posterior": belief}
+class Fusion:
+    """Each source gives log-likelihoods for some images, and they are added. docs/method.md has the reasons."""
 
-    def _sources(self) -> tuple[str, ...]:
-        return ("held_out",) if self.problem.is_held_out else ("own",)
+    def __init__(self, problem: Problem, overrule: bool | None = None, accuracy: float | None = None) -> None:
+        """`overrule` and `accuracy` are the user's word, where they gave it."""
+        self._problem, self._overrule, self._stated = problem, overrule, accuracy
+        votes, plain = problem.votes, problem.votes["count"].isna()
+        sets = np.zeros_like(problem.candidates)
+        sets[votes["row"][plain], votes["label"][plain]] = True
+        sets[sets.all(axis=1)] = False
+        if sets.sum(axis=1).max() == 1:  # One label for each image is one vote for each.
+            votes, sets = votes.fillna({"count": 1}), np.zeros_like(sets)
+        self._votes = VoteEvidence(votes.dropna(subset="count"), *sets.shape)
+        self._sets = CandidateEvidence(sets)
+        self._checks = check_votes(self._votes.tallies, problem.certain)
+        self._most_voted = (
+            self._votes.tallies >= self._votes.tallies.max(axis=1, keepdims=True) - 1e-6
+        ) & problem.candidates
 
-    def _next_target(self) -> Tensor:
-        posterior = self.memory["posterior"]
-        log_likelihood = torch.from_numpy(self._annotators.log_likelihood(posterior.numpy()))
-        log_likelihood[self._certain] = torch.where(self.candidates[self._certain], 0.0, -1e4)
-        sizes = posterior.sum(dim=0)
-        log_prior = ((sizes + 1) / (sizes + 1).sum()).log()
+    def first_belief(self) -> np.ndarray:
+        accuracy = self._accuracy(1 - self._checks.contradicted / max(1, self._checks.votes))
+        odds = max(math.e, accuracy / (1 - accuracy) * (self._votes.tallies.shape[1] - 1))
+        by_labels = self._votes.tallies * np.float32(math.log(odds))
+        by_labels[self._sets.rows] -= 7 * ~self._sets.sets
+        return softmax(self._with_answers(by_labels), axis=1)
 
-        evidence = self._picture_evidence(sizes)
-        sharpness = fit_sharpness(evidence, log_prior, log_likelihood)
-        if not self.problem.is_held_out:
-            sharpness = min(sharpness, 1.0)  # A network that learnt the votes by heart would seem infallible.
-        picture = evidence.mul_(sharpness).add_(log_prior)
-        log_likelihood = self._favouring_candidates(log_likelihood.add_(log_prior)).sub_(log_prior)
-        self.memory["posterior"] = (picture + log_likelihood).softmax(dim=1)
+    def _accuracy(self, estimated: float) -> float:
+        """Single votes cannot show it, since a wrong vote and a blind picture look alike."""
+        given, worth = (_USUAL_ACCURACY, _ASSUMED_VOTES) if self._stated is None else (self._stated, _STATED_VOTES)
+        return min(1 - 1e-6, (worth * given + self._checks.votes * estimated) / (worth + self._checks.votes))
 
-        skill = _share_explained(picture)
-        beta, tau = 1 - PICTURE_OVERLAP * skill, 1 - VOTE_OVERLAP * skill
-        self.figures = {"sharpness": sharpness, "beta": beta, "tau": tau}
-        return picture.mul_(beta).add_(log_likelihood, alpha=tau).softmax(dim=1)
+    def _estimated_accuracy(self, belief: np.ndarray) -> float:
+        """Over all votes, or over those that have company if that is kinder: lone ones are judged by the picture."""
+        overall, several = self._votes.accuracy(belief), self._votes.totals > 1.5
+        return max(overall, self._votes.accuracy(belief, several)) if several.sum() >= ENOUGH_CHECKED else overall
 
-    def _favouring_candidates(self, by_votes: Tensor) -> Tensor:
+    def _with_answers(self, by_labels: np.ndarray) -> np.ndarray:
+        answered = np.flatnonzero(self._problem.certain >= 0)
+        by_labels[answered] = np.where(self._problem.candidates[answered], 0, -1e4)
+        return by_labels
+
+    def _favouring_candidates(self, by_labels: np.ndarray) -> np.ndarray:
         """Only the picture may overrule. Someone who was dealt all the impalas would else seem to imagine them."""
-        best = by_votes.masked_fill(~self.candidates, -torch.inf).amax(dim=1, keepdim=True)
-        return torch.where(self.candidates, by_votes, by_votes.minimum(best - CANDIDATE_LEAD))
+        candidates = self._problem.candidates
+        best = by_labels.max(axis=1, keepdims=True, where=candidates, initial=-np.inf)
+        return np.where(candidates, by_labels, np.minimum(by_labels, best - _CANDIDATE_LEAD))
 
-    def _picture_evidence(self, sizes: Tensor) -> Tensor:
-        """log(ensemble / its mean), drawn towards 0 for classes too small to have been learnt."""
-        prediction = self.prediction().clamp_(min=TINY)
-        doubt = FEW_IMAGES / (FEW_IMAGES + sizes)
-        return prediction.mul_((1 - doubt) / prediction.mean(dim=0)).add_(doubt).log_()
+    def weigh(self, belief: np.ndarray, prediction: np.ndarray) -> Weighed:
+        """One step from an earlier posterior. `prediction` should come from heads that never saw the image."""
+        sizes = belief.sum(axis=0)
+        prior = (sizes + 1) / (sizes + 1).sum()
+        log_prior, accuracy = np.log(prior), self._accuracy(self._estimated_accuracy(belief))
+        self._votes.fit(belief, accuracy)
+        independent, shared = self._votes.log_likelihoods()
+        by_labels = independent + log_prior
+        by_labels[self._sets.rows] += self._sets.log_likelihood(belief, self._stated or _USUAL_COVERAGE)
+        by_labels = self._with_answers(self._favouring_candidates(by_labels))
 
-    def belief(self) -> Tensor:
-        return self.target
+        likelihood = softmax(by_labels - log_prior, axis=1)
+        # A network that learnt the labels by heart would seem infallible, so it is never sharpened.
+        evidence = PictureEvidence(prediction, prior, likelihood, sharpest=4 if self._problem.is_held_out else 1)
+        picture = evidence.probabilities(likelihood)
+        by_picture = np.log(picture + 1e-30) - log_prior
+        posterior = softmax(by_labels + by_picture, axis=1)
+
+        bias = self._bias(accuracy)
+        say = np.ones((len(belief), 1), np.float32)
+        if self._problem.is_held_out:
+            say = picture_say(
+                by_labels + bias, by_picture, posterior, picture.argmax(axis=1), self._most_voted, 1 - accuracy
+            )
+        target = softmax(score := by_labels + say * by_picture, axis=1)
+        label = (score + bias).argmax(axis=1)
+        score[np.arange(len(label)), label] = -np.inf
+        runner_up = score.argmax(axis=1)
+
+        confidence, hard = self._confidence(label, posterior, picture, independent, shared, accuracy)
+        if not self._checks.least_error and self._stated is None:
+            _doubt_unchecked(label, runner_up, confidence, picture, by_picture, self._lone_votes())
+        confidence[self._problem.certain >= 0] = 1
+        figures = {"sharpness": evidence.sharpness, "picture_say": float(say.mean())}
+        if self._votes.totals.any():
+            figures |= {"annotator_accuracy": accuracy, "hard_images": hard}
+        return Weighed(posterior, target, label, runner_up, confidence.astype(np.float32), figures)
+
+    def _lone_votes(self) -> np.ndarray:
+        return (self._votes.totals > 0) & (self._votes.totals < 1.5)
+
+    def _bias(self, accuracy: float) -> np.ndarray:
+        """What is added for the label alone: where the data cannot tell, it stays with the people."""
+        outside = ~self._problem.candidates
+        bias = -_FORBIDDEN * (outside & (self._overrule is False))
+        if self._overrule or self._stated is not None:
+            return bias
+        bias[self._sets.rows] -= _FORBIDDEN * outside[self._sets.rows]
+        # Judge as if the votes erred only as often as they are shown to.
+        shown = min(1, self._checks.least_error / (1 - accuracy))
+        return bias - ~self._most_voted * (np.float32(-math.log(shown)) if shown else _FORBIDDEN)
+
+    def _confidence(
+        self,
+        label: np.ndarray,
+        posterior: np.ndarray,
+        picture: np.ndarray,
+        independent: np.ndarray,
+        shared: np.ndarray,
+        accuracy: float,
+    ) -> tuple[np.ndarray, float]:
+        """Each label's chance of being right, and the share of images on which people share their mistakes."""
+        chosen, totals, log_picture = (np.arange(len(label)), label), self._votes.totals, np.log(picture + 1e-30)
+        confidence, hard = posterior[chosen].astype(float), 0.0
+        if len(several := np.flatnonzero(totals > 1.5)):
+            kinds = np.stack([log_picture[several] + each[several] for each in (independent, shared)])
+            hard = fit_share(*softmax(logsumexp(kinds, axis=2), axis=0))[0]
+            mixed = np.logaddexp(kinds[0] + math.log(1 - hard), kinds[1] + math.log(hard))
+            sure = softmax(mixed, axis=1)[np.arange(len(several)), label[several]]
+            voted = self._votes.tallies[chosen][several] / totals[several]
+            confidence[several] = sure - min(1, SHARED_DOUBT * hard * (1 - accuracy)) * np.maximum(0, sure - voted)
+        if self._stated is not None:
+            # Errors that the user knows of and that nothing exposes lie among the labels that were kept.
+            confidence[self._most_voted[chosen] & self._lone_votes()] *= min(
+                1, accuracy / self._votes.accuracy(posterior)
+            )
+        rows, sets = self._sets.rows, self._sets.sets
+        # Where the picture points outside a set, nothing shows which of the two is wrong.
+        covered = (1 + np.einsum("ij,ij->i", picture[rows], sets)) / 2
+        inside = np.einsum("ij,ij->i", posterior[rows], sets)
+        kept = sets[np.arange(len(rows)), label[rows]]
+        confidence[rows[kept]] *= (covered / np.maximum(inside, 1e-30))[kept]
+        return confidence.clip(0, _SUREST), hard
 
 
-def _share_explained(picture: Tensor) -> float:
-    """How much of the uncertainty about the class the pictures remove, from 0 to 1."""
-    belief = picture[sample_rows(picture)].softmax(dim=1)
-    before, after = torch.special.entr(belief.mean(dim=0)).sum(), torch.special.entr(belief).sum(dim=1).mean()
-    return float((1 - after / before.clamp(min=TINY)).clamp(0, 1))
+def _doubt_unchecked(
+    label: np.ndarray,
+    runner_up: np.ndarray,
+    confidence: np.ndarray,
+    picture: np.ndarray,
+    by_picture: np.ndarray,
+    lone: np.ndarray,
+) -> None:
+    """A lone vote that the picture speaks against is uncertain, and the picture's class is its runner-up."""
+    every, suggested = np.arange(len(label)), picture.argmax(axis=1)
+    against = lone & (by_picture[every, suggested] > by_picture[every, label] + math.log(2))
+    own, other = picture[every, label][against], picture[every, suggested][against]
+    confidence[against] = np.minimum(confidence[against], (1 + own / (own + other)) / 2)
+    runner_up[against] = suggested[against]

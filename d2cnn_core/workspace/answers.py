@@ -1,16 +1,17 @@
 """People's answers: a log that only grows. An item's last answer counts, unless its action has been retracted."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from d2cnn_core.workspace.database import Database
+from d2cnn_core.workspace.projects import stored_rules
 from d2cnn_core.workspace.versions import Version
 
 Kind = Literal["review", "audit"]
 
-_STANDING = """SELECT item, image, label, kind, who, version, actions.id
+_STANDING = """SELECT item, image, label, kind, who, version, actions.id, source
     FROM actions JOIN answers ON action = actions.id
     WHERE project = ? AND NOT EXISTS (SELECT 1 FROM actions AS later WHERE later.retracts = actions.id)
     ORDER BY actions.id, answers.rowid"""
@@ -33,6 +34,8 @@ class Answer(NamedTuple):
     version_id: int
     """The labels that the person had before them, whose merges say what the class meant."""
     action: int
+    source: str
+    """Empty for an answer given in the app. Else it says which kind of file it came from."""
 
 
 class Recorded(NamedTuple):
@@ -53,23 +56,27 @@ class Answers:
         verdicts: Iterable[Verdict],
         kind: Kind,
         who: str,
-        since: int | None = None,
-        own: Collection[int] = (),
+        yields_to: Callable[[Answer], bool] = lambda answer: False,
         source: str = "",
     ) -> Recorded:
-        """One action, on the disk when this returns.
-
-        `since` is the last action that the person knew of. An item answered after it, other than by one of
-        their `own` actions, is left alone.
-        """
+        """One action, on the disk when this returns. An item keeps an answer that the new one `yields_to`."""
         with self._database.transaction() as connection:
             current = {row[0]: Answer(*row) for row in connection.execute(_STANDING, [version.project_id])}
+            # Under other merges, the same word is another answer.
+            alike = {
+                row[0]
+                for row in connection.execute("SELECT id FROM versions WHERE rules = ?", [stored_rules(version.rules)])
+            }
             new, kept = [], []
             for verdict in verdicts:
                 last = current.get(verdict.item)
-                if last and since is not None and last.action > since and last.action not in own:
+                if last and yields_to(last):
                     kept += [last] * (last.label != verdict.label)
-                elif not last or (last.label, last.kind, last.who) != (verdict.label, kind, who):
+                elif not (
+                    last
+                    and last.version_id in alike
+                    and (last.label, last.kind, last.who) == (verdict.label, kind, who)
+                ):
                     new.append(verdict)
             if not new:
                 return Recorded(None, new, kept)
@@ -79,6 +86,16 @@ class Answers:
             ).fetchone()[0]
             connection.executemany("INSERT INTO answers VALUES (?, ?, ?, ?)", [(action, *each) for each in new])
         return Recorded(action, new, kept)
+
+    def add_once(self, version: Version, verdicts: Sequence[Verdict], who: str, source: str) -> Recorded:
+        """For a file that is read on every run: what it has said before does not undo what people have said since."""
+        rows = self._database.query(
+            "SELECT item, label FROM actions JOIN answers ON action = id WHERE project = ? AND source = ?",
+            *(version.project_id, source),
+        )
+        said = set(map(tuple, rows))
+        repeated = {verdict.item for verdict in verdicts if (verdict.item, verdict.label) in said}
+        return self.add(version, verdicts, "review", who, lambda answer: answer.item in repeated, source)
 
     def retract(self, action: int, who: str) -> None:
         self._database.change(
@@ -94,12 +111,9 @@ class Answers:
     def current(self, project_id: int) -> dict[int, Answer]:
         return {answer.item: answer for answer in self.standing(project_id)}
 
-    def last_action(self, project_id: int, source: str | None = None) -> int:
+    def last_action(self, project_id: int) -> int:
         """0 if there is none."""
-        return self._database.query(
-            "SELECT coalesce(max(id), 0) FROM actions WHERE project = ? AND source = coalesce(?, source)",
-            *(project_id, source),
-        )[0][0]
+        return self._database.query("SELECT coalesce(max(id), 0) FROM actions WHERE project = ?", project_id)[0][0]
 
     def log(self, project_id: int) -> pd.DataFrame:
         """One row for each answer, and another when it was retracted."""

@@ -23,8 +23,9 @@ def has_content(table: pd.DataFrame) -> np.ndarray:
 def match_items(known: pd.DataFrame, contents: pd.DataFrame) -> np.ndarray:
     """The id in `known` of each row of `contents`, or 0. No item is matched twice."""
     ids = np.zeros(len(contents), np.int64)
-    rows = contents[CONTENT].assign(row=np.arange(len(contents)), seen=has_content(contents))
-    items = known.assign(seen=has_content(known)).sort_values("id", ascending=False)
+    # Copies of one picture pair off in the order of their paths, and of two items at one path the later comes first.
+    rows = contents[CONTENT].assign(row=np.arange(len(contents)), seen=has_content(contents)).sort_values("path")
+    items = known.assign(seen=has_content(known)).sort_values(["path", "id"], ascending=[True, False])
 
     def pair(keys: list[str], new: pd.DataFrame, old: pd.DataFrame) -> None:
         free = new[ids[new["row"]] == 0], old[~old["id"].isin(ids)]

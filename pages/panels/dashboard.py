@@ -3,11 +3,13 @@
 import numpy as np
 import streamlit as st
 
+from d2cnn_core.analysis.changes import describe_changes
+from d2cnn_core.jobs.results.findings import LONE_VOTES
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.workspace import Workspace
 from pages.widgets import charts
 from pages.widgets.cards import gallery, result_cards
-from pages.widgets.text import notice
+from pages.widgets.text import bullets, notice
 
 _WATCHED = 6
 
@@ -16,6 +18,13 @@ def dashboard(workspace: Workspace, results: RunLabels) -> None:
     _metrics(results)
     for warning in results.warnings():
         notice(warning, "warning")
+    if results.run.state == "finished":
+        bullets(
+            [
+                *describe_changes(results.dataset, results.label, results.classes),
+                *[LONE_VOTES] * results.rests_on_lone_votes,
+            ]
+        )
     gallery(result_cards(workspace, results, _watched(results)), "watched", one_row=True)
     figures, recipe = results.figures, results.run.recipe
     shares = {"resolved": "resolved", "covering rate": "covering_rate", "accuracy": "accuracy"}
@@ -49,6 +58,7 @@ def dashboard(workspace: Workspace, results: RunLabels) -> None:
 
 def _metrics(results: RunLabels) -> None:
     last, held_out = results.figures.iloc[-1], not results.is_in_sample
+    wrong = results.wrong
     shown = {
         "Epoch": (f"{results.epoch} of {results.run.recipe.epochs}", "The last finished pass over the images."),
         "Resolved": (
@@ -56,8 +66,8 @@ def _metrics(results: RunLabels) -> None:
             f"Labels with a confidence of {results.run.recipe.resolved_at:.0%} or more.",
         ),
         "Likely still wrong": (
-            f"{results.expected_wrong:,.0f}",
-            "The doubt in all labels, added up. "
+            f"{wrong.low:,} to {wrong.high:,}" if wrong.known else "Unknown",
+            f"{wrong.describe().capitalize()}. "
             + (
                 "It comes from heads that never saw the image."
                 if held_out

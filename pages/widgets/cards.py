@@ -54,6 +54,8 @@ def result_card(results: RunLabels, row: int, picture: str, most: int = 4, best_
     targets, votes = results.targets(row), dataset.votes_of(row)
     candidates = set(np.flatnonzero(dataset.candidates[row]).tolist())
     worth_showing = candidates | {k for k, value in targets.items() if value >= 0.2} | ({label} - {-1})
+    if STATUSES[results.status[row]] == "uncertain" and results.runner_up[row] >= 0:
+        worth_showing.add(int(results.runner_up[row]))
     shown = sorted(worth_showing, key=lambda k: (k != label, -targets.get(k, 0), k))[:most]
     bars = [
         _bar(

@@ -25,6 +25,7 @@ _HELP = {
     "gamma": "Higher gives steadier targets that move more slowly.",
     "t_max": "Higher reinforces what it believes. Too high locks in mistakes.",
 }
+_OVERRULING = {"If the votes are shown to err": None, "Whenever the picture is sure": True, "Never": False}
 _KEEP: dict[str, Any] = {"persist_state": "session"}
 
 
@@ -70,7 +71,7 @@ def settings_form(version: Version, traits: ImageTraits | None) -> tuple[Setting
     with st.expander("More settings"):
         name = st.text_input("Name of the run", placeholder="Numbered if empty", help="Shown in lists of runs.")
         settings = Settings(preset=preset, backbone=backbone if traits and backbone else "auto", **_advanced(traits))
-    usual = settle(settings, traits, len(dataset.usable_rows), dataset.has_votes)[0]
+    usual = settle(settings, traits, dataset)[0]
     epochs = basics.number_input(
         "Epochs",
         1,
@@ -94,14 +95,27 @@ def _advanced(traits: ImageTraits | None) -> dict[str, Any]:
             titles,
             format_func=titles.__getitem__,
             key="method",
-            help="Auto uses the votes where there are any. The others are there to compare with.",
+            help="Auto weighs the labels against the picture. The others are there to compare with.",
             **_KEEP,
         ),
-        "overrule": st.toggle(
-            "Allow a label that nobody voted for",
-            True,
-            key="overrule",
-            help="Turn off if the right label is always among the candidates.",
+        "overrule": _OVERRULING[
+            st.selectbox(
+                "A label that nobody gave",
+                _OVERRULING,
+                key="overrule",
+                help="Choose Never if the right label is always among the candidates.",
+                **_KEEP,
+            )
+        ],
+        "annotator_accuracy": st.number_input(
+            "How often the annotators are right",
+            0.01,
+            1.0,
+            None,
+            0.05,
+            key="annotator_accuracy",
+            placeholder="From the votes",
+            help="From 0 to 1. With one vote for each image, the votes cannot show it.",
             **_KEEP,
         ),
         "flip": st.toggle("Train on mirror images", True, key="flip", help="Turn off for digits and text.", **_KEEP),

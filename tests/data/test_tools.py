@@ -8,7 +8,7 @@ from scipy import io, sparse
 
 from d2cnn_core.data import limits
 from d2cnn_core.errors import InputError
-from tests.helpers import SAMPLES, STABLE, files, read, sets, votes, write
+from tests.helpers import SAMPLES, STABLE, files, read, read_text, sets, votes, write
 from tools import fuzz_readers
 
 TOOLS = SAMPLES / "tools"
@@ -174,3 +174,16 @@ def test_limits_name_themselves(limit, monkeypatch):
 @pytest.mark.parametrize("reader", ["tables", "label-studio", "mturk", "zooniverse", "cvat"])
 def test_damaged_files_raise_only_input_errors(reader, tmp_path):
     assert not any(islice(fuzz_readers.attempts(fuzz_readers.seeds()[reader], tmp_path, seed=0), 60))
+
+
+@pytest.mark.parametrize("cell", ["horse|donkey|horse", "\"['horse', 'donkey', 'horse']\"", "horse,donkey,horse"])
+def test_a_list_that_repeats_labels_holds_votes(cell):
+    assert votes(read_text(f"image,labels\na.jpg,{cell}\nb.jpg,mule\n")) == {
+        "a.jpg": {"horse": 2, "donkey": 1},
+        "b.jpg": {"mule": 1},
+    }
+
+
+def test_one_repeat_among_many_sets_is_a_slip():
+    imported = read_text("image,labels\na.jpg,x|y|x\n" + "".join(f"{n}.jpg,x|y\n" for n in range(99)))
+    assert not imported.dataset.has_votes and "listed twice" in imported.notes[0]

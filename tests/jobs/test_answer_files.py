@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import d2cnn_core
+from d2cnn_core.jobs.answers.recording import answer_log
 from d2cnn_core.jobs.results.labels import load_labels
 from tests.helpers import QUICK, answer, answers_of, read_csv, trained, write
 
@@ -134,3 +136,80 @@ def test_trusted_labels_teach_and_a_rerun_keeps_later_answers(d2cnn, workspace, 
     assert "Kept 1 later answer" in d2cnn(*command).err
     again = d2cnn_core.clean(toy.votes, toy.images, answers=gold, backbone="small-cnn", epochs=1)
     assert again.labels["label"][0] == "horse" and "Kept 1 later answer" in again.notes[-1]
+
+
+def test_a_script_whose_file_grows_keeps_later_answers(d2cnn, workspace, toy):
+    command = ("clean", toy.votes, "--images", toy.images, "--answers", "gold.csv", "--out", "out.csv", *QUICK)
+    write("gold.csv", "image,label\n000.png,mule\n001.png,mule\n")
+    d2cnn(*command)
+    answer(workspace, results := load_labels(workspace, workspace.runs.get("run-1")), {"000.png": "horse"})
+    write("gold.csv", "image,label\n000.png,mule\n001.png,horse\n002.png,mule\n")
+    d2cnn(*command)
+    assert answers_of(workspace, results.run.project_id) == {"000.png": "horse", "001.png": "horse", "002.png": "mule"}
+
+
+def test_a_table_from_before_an_answer_does_not_pass_for_a_later_export(d2cnn, workspace, results, given):
+    results.table().to_csv("unrecorded.csv", index=False)
+    answer(workspace, results, {"000.png": "mule"})
+    d2cnn("export", "run-1", "--out", "later.csv")
+    assert "matches no export" in d2cnn("review", "run-1", "--answers", "unrecorded.csv", status=2).err
+    assert given() == {"000.png": "mule"}
+
+
+def test_a_second_round_of_edits_to_one_export(d2cnn, given, edited):
+    for first, second in (("mule", "mule"), ("horse", "horse")):
+        edited.loc[[0, 4], "label"] = [first, second]
+        edited[["image", "label", "candidates"]].assign(remark="x").to_csv("labels.csv", index=False)
+        assert "and not: remark" in d2cnn("review", "run-1", "--answers", "labels.csv").err
+        assert given() == {"000.png": first, "004.png": second}
+
+
+def test_an_answer_for_another_folder_is_not_taken(d2cnn, workspace, toy):
+    trained(workspace, toy._replace(images=toy.images.parent), epochs=1)
+    said = d2cnn("review", "run-1", "--answers", write("a.csv", "image,answer\nother/000.png,mule\n001.png,mule\n")).err
+    assert "Recorded 1 answer" in said and "other/000.png" in said
+
+
+def studio_export(toy):
+    def annotation(voter, label):
+        result = [{"from_name": "animal", "to_name": "image", "type": "choices", "value": {"choices": [label]}}]
+        return {"completed_by": voter, "ground_truth": voter == "expert", "result": result}
+
+    tasks = [
+        {"id": number, "data": {"image": image}, "annotations": [annotation(*vote) for vote in votes]}
+        for number, (image, votes) in enumerate(with_gold(toy).items())
+    ]
+    return write("tasks.json", json.dumps(tasks))
+
+
+def zooniverse_export(toy):
+    rows = [
+        {
+            "user_name": voter,
+            "gold_standard": "true" * (voter == "expert"),
+            "annotations": json.dumps([{"task": "T0", "value": label}]),
+            "subject_data": json.dumps({number: {"file": image}}),
+        }
+        for number, (image, votes) in enumerate(with_gold(toy).items())
+        for voter, label in votes
+    ]
+    return write("classifications.csv", pd.DataFrame(rows).to_csv(index=False))
+
+
+def with_gold(toy):
+    votes = {
+        image: group[["annotator", "label"]].to_numpy().tolist()
+        for image, group in read_csv(toy.votes).groupby("image")
+    }
+    return votes | {"003.png": [["expert", "mule"], ["w1", "donkey"], ["w2", "donkey"]]}
+
+
+@pytest.mark.parametrize("export", [studio_export, zooniverse_export])
+def test_gold_flags_are_answers(workspace, toy, export):
+    results = trained(workspace, toy, export(toy), epochs=1)
+    assert results.table().loc[3, ["label", "status"]].tolist() == ["mule", "reviewed"] and results.answered.sum() == 1
+    assert results.pinned.certain[3] == 2 and answer_log(workspace, results.run.project_id)["who"].tolist() == [
+        "expert"
+    ]
+    answer(workspace, results, {"003.png": "horse"})
+    assert trained(workspace, toy, export(toy), epochs=1).table().loc[3, "label"] == "horse"

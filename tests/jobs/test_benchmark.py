@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from benchmarks.simulation import Case, simulate
 from d2cnn_core.jobs.benchmark import folds
 from d2cnn_core.jobs.benchmark.images import svhn
 from tests.helpers import QUICK, read_csv, write
+from tests.simulation import Case, simulate
 
 DIGITS = np.arange(100) % 10
 

@@ -59,7 +59,7 @@ def test_an_answer_under_a_new_name_goes_back_and_one_under_a_merge_does_not(d2c
     assert exported(d2cnn, "renamed", "003.png", "004.png") == ["big reviewed"] * 2
     back, merged, exact = exported(d2cnn, "first", "001.png", "003.png", "004.png")
     assert (back, exact) == ("donkey reviewed", "mule reviewed") and "reviewed" not in merged
-    assert "they name a merge" in d2cnn_core.load("first").warnings[-1]
+    assert "they name a merge" in " ".join(d2cnn_core.load("first").warnings)
 
 
 def test_another_question_is_another_project(d2cnn, clean, toy):
@@ -182,3 +182,24 @@ def test_clean_leaves_the_callers_process_alone(toy, encoder):
     for settings in ({"backbone": "small-cnn"}, {"backbone": encoder, "image_size": 28}):
         d2cnn_core.clean(toy.votes, toy.images, epochs=1, **settings).predict(toy.images)
     assert states() == before and keep_freed_memory.cache_info().currsize == 0
+
+
+def test_two_questions_in_the_same_codes_stay_apart(d2cnn, clean, toy):
+    codes = write("codes.csv", read_csv(toy.truth).assign(label=[0, 1, 2] * 30).to_csv(index=False))
+    clean("species", "--rename", "0=donkey", "--rename", "1=horse", "--rename", "2=mule", labels=codes)
+    assert "Started" in clean("light", "--rename", "0=day", "--rename", "1=dusk", "--rename", "2=night", labels=codes)
+
+
+def test_of_two_projects_that_fit_the_one_with_more_answers_is_joined_and_the_other_named(d2cnn, clean):
+    for name, rows in {"a": "000.png,mule\n001.png,mule", "b": "002.png,mule"}.items():
+        clean(name, "--project", name)
+        review(d2cnn, name, rows)
+    assert 'Joined the project "a", which has 2 answers. These images also fit "b" (1 answer)' in clean("third")
+
+
+def test_the_same_word_under_other_merges_is_a_new_answer(d2cnn, clean):
+    clean("first")
+    review(d2cnn, "first", "003.png,donkey")
+    clean("swapped", "--rename", "donkey=mule", "--rename", "mule=donkey")
+    review(d2cnn, "swapped", "003.png,donkey")
+    assert exported(d2cnn, "swapped", "003.png") == ["donkey reviewed"]

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.simulation import Case, simulate, train_on_features
 from d2cnn_core.analysis.estimates import estimates
 from d2cnn_core.analysis.health import run_warnings
 from d2cnn_core.jobs.export.writing import exported_rows
@@ -19,6 +18,7 @@ from d2cnn_core.records import EXCLUDED, EpochRecord
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace.run_files import RunFiles
 from tests.helpers import answer, read_csv, trained, write
+from tests.simulation import Case, simulate, train_on_features
 
 
 def test_answers_win_outlive_a_new_export_and_teach(workspace, toy):
@@ -66,8 +66,8 @@ def test_statuses_and_the_confidence_filter(workspace, toy, encoder):
     assert (sure["confidence"] >= 0.9).all() and (
         sure["candidates"].str.contains("|", regex=False) == (sure["status"] == "resolved")
     ).all()
-    middle = float(np.median(results.confidence))
-    assert len(exported_rows(results, "csv", middle)) == 45
+    middle = table["confidence"].median()
+    assert len(exported_rows(results, "csv", middle)) == (table["confidence"] >= middle).sum() < 90
 
 
 def test_a_wrong_lone_candidate_surfaces(workspace, toy, encoder):
@@ -127,6 +127,6 @@ def test_covering_rate_and_approximated_accuracy_use_held_out_images():
 )
 def test_warnings(labels, covering, t_max, expected):
     figures = pd.DataFrame({"covering_rate": [covering], "fidelity": [0.1], "discrimination": [0.1]})
-    recipe = make_recipe(Settings(epochs=1, t_max=t_max), "small-cnn", 90, False)
+    recipe = make_recipe(Settings(epochs=1, t_max=t_max), "small-cnn", 90, False, 3)
     warnings = run_warnings(figures, np.tile(labels, 30), ~np.eye(3, dtype=bool)[np.arange(90) % 3], "abc", recipe)
     assert [expected in warning for warning in warnings] == ([True] if expected else [])

@@ -7,7 +7,6 @@ import pytest
 from sklearn.base import clone
 from sklearn.preprocessing import normalize
 
-from benchmarks.simulation import Case, simulate, train_on_features
 from d2cnn_core import InputError
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.data.synthetic import Ambiguity, make_candidates
@@ -17,6 +16,7 @@ from d2cnn_core.methods.classical import CLASSICAL
 from d2cnn_core.methods.classical.base import project
 from d2cnn_core.settings import Settings
 from tests.helpers import new_run, pause_after, trained
+from tests.simulation import Case, simulate, train_on_features
 
 DATASET, TRUTH = simulate(Case(images=400, classes=6, signal=5), seed=0)
 CANDIDATES = make_candidates(TRUTH, 6, Ambiguity(wrong=2), seed=0)  # A random candidate is right a third of the time.

@@ -154,7 +154,7 @@ def test_processes_merge_their_shares(tmp_path):
 def test_the_trainer_follows_the_same_formulas():
     """One step an epoch, so each epoch's terms come from the logits that the model had before it."""
     settings = Settings(method="d2cnn", epochs=3, alpha=0.5, t_max=10, ramp=1, batch_size=4, learning_rate=0.3)
-    recipe = replace(make_recipe(settings, "features", 4, False), folds=0)
+    recipe = replace(make_recipe(settings, "features", 4, False, 4), folds=0)
     problem = Problem(CANDIDATES.numpy(), pd.DataFrame(), np.full(4, -1), np.full(4, -1), 1)
     trainer, loss = Trainer(draw(0).numpy(), problem, recipe), D2CNNLoss(CANDIDATES, alpha=0.5, t_max=10, ramp_epochs=3)
     records = (event for event in trainer.run() if isinstance(event, EpochRecord))

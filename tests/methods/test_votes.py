@@ -1,13 +1,21 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
-from benchmarks.simulation import CASES, Case, majority_shares, simulate, train_on_features
+from benchmarks.fitting import majority_shares
 from d2cnn_core.analysis.annotators import annotator_table
 from d2cnn_core.analysis.scoring import calibration_error, wilson_interval
-from d2cnn_core.methods.problem import random_places
+from d2cnn_core.data.votes import plain_votes
+from d2cnn_core.methods.evidence.votes import OVERLAP, VoteEvidence
+from d2cnn_core.methods.problem import make_problem, random_places
+from d2cnn_core.models.projection import fit_projection
+from d2cnn_core.presets import make_recipe
 from d2cnn_core.settings import Settings
+from d2cnn_core.training.loop import Trainer
+from tests.simulation import CASES, Case, simulate, train_on_features
 
 
 def solve(case, **settings):
@@ -37,7 +45,7 @@ def test_held_out_predictions_cannot_echo_the_votes():
 
 
 def test_overruling_and_its_switch():
-    dataset, truth, last = solve(Case(votes=1, signal=5))
+    dataset, truth, last = solve(Case(votes=1, signal=5), overrule=True)
     outside = ~dataset.candidates[np.arange(1000), last.label]
     assert outside.sum() > 100 and (last.label == truth)[outside].mean() > 0.95
     assert dataset.candidates[np.arange(1000), solve(Case(votes=1, signal=5), overrule=False)[2].label].all()
@@ -66,3 +74,88 @@ def test_the_frames_of_a_subject_share_a_fold():
 
 def test_the_wilson_interval():
     assert wilson_interval(90, 100) == pytest.approx((0.9, 0.8256, 0.9448), abs=1e-4)
+
+
+def voted(dataset):
+    return dataset.candidates.argmax(axis=1)
+
+
+def test_one_vote_is_kept_and_doubted_where_the_picture_disagrees():
+    dataset, truth, last = solve(Case(votes=1, signal=5))
+    wrong = voted(dataset) != truth
+    assert (last.label == voted(dataset)).all()
+    assert (last.confidence[wrong] < 0.9).mean() > 0.97 and (last.runner_up == truth)[wrong].mean() > 0.95
+    assert (last.confidence[~wrong] >= 0.9).mean() > 0.9
+
+
+@pytest.mark.parametrize(("stated", "changes"), [(0.8, True), (1, False)])
+def test_the_users_word_on_the_annotators_settles_one_vote(stated, changes):
+    dataset, truth, last = solve(Case(votes=1, signal=5), annotator_accuracy=stated)
+    assert (last.label == (truth if changes else voted(dataset))).mean() > 0.96
+
+
+def test_some_second_votes_or_answers_settle_it_too():
+    dataset, truth = simulate(Case(votes=2, signal=5), seed=0)
+    second, every = dataset.votes["row"].duplicated(), np.arange(1000)
+    some = replace(dataset, votes=dataset.votes[~second | (dataset.votes["row"] < 200)])
+    assert (train_on_features(some, dataset.features, every, Settings()).label == truth).mean() > 0.95
+    recipe = make_recipe(Settings(), "features", 1000, True, 8)
+    problem = make_problem(
+        replace(dataset, votes=dataset.votes[~second]), every, recipe, np.where(every < 100, truth, -1)
+    )
+    *_, last = Trainer(fit_projection(dataset.features)(dataset.features), problem, recipe).run()
+    assert (last.label == truth).mean() > 0.93
+
+
+def test_a_class_that_the_picture_cannot_see_keeps_its_votes():
+    dataset, truth = simulate(Case(signal=6, accuracy=0.85), seed=0)
+    rare = dataset.votes["row"] < 8
+    dataset = replace(
+        dataset, votes=dataset.votes.assign(label=dataset.votes["label"].mask(rare, 8)), classes=list("abcdefghi")
+    )
+    last = train_on_features(dataset, dataset.features, np.arange(1000), Settings())
+    assert (last.label[:8] == 8).all() and (last.label == truth)[8:].mean() > 0.99
+
+
+def test_good_votes_win_over_a_picture_that_only_hints():
+    dataset, truth = simulate(Case(classes=2, signal=4, votes=2, accuracy=0.98), seed=0)
+    misleading = dataset.features.copy()
+    misleading[:150] = dataset.features[150:300]
+    assert (train_on_features(dataset, misleading, np.arange(1000), Settings()).label == truth).mean() > 0.985
+
+
+def test_shared_mistakes_lower_the_confidence():
+    dataset, truth = simulate(Case(votes=12, signal=0, accuracy=0.95), seed=0)
+    random, row = np.random.default_rng(0), dataset.votes["row"]
+    misled = random.random(len(row)) < (random.random(1000) * (np.arange(1000) < 250))[row]
+    shared = replace(
+        dataset, votes=dataset.votes.assign(label=dataset.votes["label"].mask(misled, (truth[row] + 1) % 8))
+    )
+    apart, together = (
+        train_on_features(each, dataset.features, np.arange(1000), Settings()) for each in (dataset, shared)
+    )
+    assert apart.figures["hard_images"] < 0.1 < 0.25 < together.figures["hard_images"]
+    assert (1 - apart.confidence).sum() < 3 and (1 - together.confidence[:250]).mean() > 0.15
+
+
+def test_auto_does_not_starve_a_small_class_beside_a_common_one():
+    dataset, truth = simulate(Case(images=1500, blank_share=0.7, signal=3.5), seed=0)
+    sets = (np.random.default_rng(0).random((1500, 8)) < [0.95] + [0.15] * 7) | np.eye(8, dtype=bool)[truth]
+    dataset = replace(dataset, votes=plain_votes(*sets.nonzero()))
+    auto, published = (
+        train_on_features(dataset, dataset.features, np.arange(1500), Settings(method=method)).label == truth
+        for method in ("auto", "d2cnn")
+    )
+    assert auto.mean() > published.mean() and auto[truth > 0].mean() > max(0.8, published[truth > 0].mean())
+
+
+def test_the_likelihood_of_shared_mistakes_is_dirichlet_multinomial():
+    votes = pd.DataFrame(
+        {"row": np.repeat(np.arange(4000), 2), "label": [0, 1, 1, 0] * 2000, "annotator": -1, "count": [3.0, 1] * 4000}
+    )
+    evidence = VoteEvidence(votes, 4000, 2)
+    evidence.fit(np.tile(np.eye(2, dtype=np.float32), (2000, 1)), 0.75)
+    independent, shared = (each[0] + np.log(4) for each in evidence.log_likelihoods())
+    chances = np.array([[0.75, 0.25], [0.25, 0.75]])
+    assert independent == pytest.approx(stats.multinomial.logpmf([3, 1], 4, chances), abs=0.01)
+    assert shared == pytest.approx(stats.dirichlet_multinomial.logpmf([3, 1], chances * (1 / OVERLAP - 1), 4), abs=0.01)

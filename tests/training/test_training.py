@@ -19,8 +19,10 @@ from d2cnn_core.training import feed
 from d2cnn_core.training.loop import Trainer
 from d2cnn_core.training.optimisers import rate_factor
 from tests.helpers import new_run, trained
+from tests.simulation import Case, simulate
 from tools.toy_data import make_toy
 
+VOTED = simulate(Case(), seed=0)[0]
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")),
@@ -73,13 +75,13 @@ def test_a_missing_encoder_says_what_to_do(workspace, toy, monkeypatch):
     ],
 )
 def test_auto_says_what_it_chose(traits, expected):
-    recipe, note = settle(Settings(), traits, 1000, has_votes=True)
+    recipe, note = settle(Settings(), traits, VOTED)
     assert (recipe.backbone, recipe.method) == (expected, "d2cnn-votes")
     assert f"{expected}, chosen because" in note
 
 
 def test_the_paper_preset_is_the_published_recipe(workspace, toy):
-    recipe = settle(Settings(preset="paper"), ImageTraits(28, True), 56_000, has_votes=True)[0]
+    recipe = settle(Settings(preset="paper"), ImageTraits(28, True), VOTED, 56_000)[0]
     assert (recipe.method, recipe.backbone, recipe.optimiser, recipe.batch_size, recipe.epochs) == (
         "d2cnn",
         "resnet20",
@@ -112,7 +114,7 @@ def test_shifts_and_flips():
 def test_flipping_can_be_turned_off(flip):
     pixels = np.random.default_rng(0).integers(256, size=(8, 16, 16, 1), dtype=np.uint8)
     batches = feed.Feed(
-        pixels, replace(settle(Settings(flip=flip), ImageTraits(16, True), 8, False)[0], shift=0), torch.device("cpu")
+        pixels, replace(settle(Settings(flip=flip), ImageTraits(16, True), VOTED, 8)[0], shift=0), torch.device("cpu")
     )
     batches.start_epoch(0)
     assert np.array_equal(batches.batch(torch.arange(8), torch.arange(8)), pixels) != flip

@@ -20,6 +20,7 @@ KNOWN = table("a,sum1,pic1", "b,sum2,pic2", "twin,sum2,pic2", "unseen,,").assign
         pytest.param(["a,sum9,pic9"], [0], id="replaced"),
         pytest.param(["a,sum2,pic2", "b,sum1,pic1", "twin,sum2,pic2"], [2, 1, 3], id="swapped"),
         pytest.param(["copy,sum1,pic1", "a,sum1,pic1"], [0, 1], id="copied"),
+        pytest.param(["x/b,sum2,pic2", "x/twin,sum2,pic2"], [2, 3], id="twins moved"),
         pytest.param(["a,,"], [1], id="missing now"),
         pytest.param(["unseen,sum9,pic9"], [4], id="missing before"),
         pytest.param(["other,,"], [0], id="never seen"),

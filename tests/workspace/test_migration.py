@@ -45,6 +45,7 @@ def test_everything_is_there_and_the_old_database_is_kept(d2cnn):
     assert [file.read_bytes() for file in OLD_FOLDER.glob("workspace-format-1-*.sqlite")] == [before]
     assert runs["species"].state == "interrupted" and runs["sweep1-1"].listed != runs["sweep1-2"].listed
     assert (runs["paper"].recipe.augmentation, runs["species"].recipe.augmentation) == ("random", "balanced")
+    assert {run.recipe.overrule for run in runs.values()} == {None}
     assert "An audit of 2 random images" in d2cnn("export", "paper", "--out", "out.csv").err
     d2cnn("resume", "species", "--out", "out.csv")
     assert len(d2cnn_core.load("species").history) == 4

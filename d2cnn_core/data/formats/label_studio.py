@@ -59,7 +59,8 @@ def _read_tasks(table: Table, options: ImportOptions) -> Reading:
         for annotation in annotations:
             items = [item for item in _choices(annotation) if str(item.get("from_name")) == control]
             labels = [label for item in items for label in json_names(item["value"].get("choices"))]
-            ballots.append(Ballot(name, labels, _annotator(annotation.get("completed_by")), 1.0, task))
+            voter, gold = _annotator(annotation.get("completed_by")), annotation.get("ground_truth") is True
+            ballots.append(Ballot(name, labels, voter, 1.0, task, gold=gold))
     cancelled = sum(map(len, every)) - sum(map(len, finished))
     table.columns = [*keys, *controls]
     return Reading(

@@ -29,17 +29,19 @@ def read(table: Table, options: ImportOptions) -> Reading:
     question = choose_question(asked if options.label_columns else surveys or asked, options, table.name)
 
     volunteer = table.position(options.annotator_column or "user_name")
+    gold_standard = table.find(["goldstandard"])
     ballots = []
     keys: set[str] = set()
     for row, answer, subjects in zip(rows, answers, parsed("subject_data"), strict=True):
         if not isinstance(subjects, dict) or not subjects:
             raise table.error(row, "subject_data names no subject. Export the classifications again.")
         labels = _labels(answer.get(question)) or _nothing_here(answer)
+        gold = gold_standard is not None and table.rows[row][gold_standard].lower() in ("true", "t", "1")
         for subject, fields in subjects.items():
             frames = _frames(fields if isinstance(fields, dict) else {}, options.image_column)
             keys |= frames.keys()
             for frame in dict.fromkeys(frames.values()) or [subject]:
-                ballots.append(Ballot(frame, labels, table.rows[row][volunteer], 1.0, subject))
+                ballots.append(Ballot(frame, labels, table.rows[row][volunteer], 1.0, subject, gold=gold))
     notes: list[str] = []
     ballots = _set_aside_mixed(_keep_subjects_apart(ballots, notes), notes)
     if not keys:

@@ -102,15 +102,16 @@ def _unless_tie(same_case: list[str], files: list[str]) -> list[str]:
     return same_case if len(same_case) == 1 and len(set(map(_parts, files))) == 1 else files
 
 
+def folders_differ(first: str, second: str) -> bool:
+    """Whether two names lie in other folders, as far as both say."""
+    ours, theirs = (_parts(_path_of(name))[-2::-1] for name in (first, second))
+    return any(a != b for a, b in zip(ours, theirs, strict=False))
+
+
 def _false_claims(claimants: list[tuple[int, str]]) -> list[str]:
     """cam1/a.jpg and cam2/a.jpg are two images, so at most the one with the longer ending is the file."""
-    folders = {name: _parts(_path_of(name))[:-1] for _, name in claimants}
-
-    def differ(first: str, second: str) -> bool:
-        return any(a != b for a, b in zip(folders[first][::-1], folders[second][::-1], strict=False))
-
     return [
         name
         for length, name in claimants
-        if any(rival_length >= length and differ(name, rival) for rival_length, rival in claimants)
+        if any(rival_length >= length and folders_differ(name, rival) for rival_length, rival in claimants)
     ]

@@ -35,6 +35,8 @@ class Imported:
     other_files: list[Path]
     """Whatever else was read for it, such as a list of classes."""
     rules: ClassRules
+    gold: pd.DataFrame
+    """image, label and annotator, where the labelling tool marks one label as trusted."""
     truth: np.ndarray | None = None
     contents: pd.DataFrame | None = None
     """What each image holds, once its file has been looked at: path, checksum, picture, and any problem."""
@@ -68,6 +70,8 @@ def assemble(
         tables[name] = _locate(table, matcher, _folder_within(files[name], source), ties)
     votes = tidy_votes(_merge(tables, readings), options, inherited, notes)
 
+    gold = _gold(votes, notes)
+
     named = set(votes["image"].unique()).union(*ties.values())
     unlabelled = [path for path in source.images if path not in named and has_image_suffix(path)] if source else []
     if options.include_unlabelled and unlabelled:
@@ -78,7 +82,20 @@ def assemble(
     paths = [file for file in files.values() if isinstance(file, Path)]
     class_list = [options.classes.resolve()] if isinstance(options.classes, Path) else []
     dataset, rules = _index(votes, options.min_share, control, features), inherited.then(ClassRules.of(options))
-    return Imported(dataset, source, readings, notes, ties, unlabelled, paths, class_list, rules)
+    return Imported(dataset, source, readings, notes, ties, unlabelled, paths, class_list, rules, gold)
+
+
+def _gold(votes: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    gold = votes.loc[votes["gold"] & (votes["label"] != ""), ["image", "label", "annotator"]].drop_duplicates(
+        ["image", "label"]
+    )
+    if (several := gold["image"].duplicated(keep=False)).any():
+        notes.append(
+            f"Gold labels that name several classes count only as votes: {examples(gold['image'][several].unique())}."
+        )
+    if not several.all():
+        notes.append(f"Marked as gold, and so taken as answers: {counted(int((~several).sum()), 'label')}.")
+    return gold[~several]
 
 
 def _distinct_names(labels: Sequence[Labels]) -> dict[str, Labels]:

@@ -78,7 +78,7 @@ def _ruled(labels: pd.Series, rules: ClassRules) -> pd.Series:
 
 
 def _drop_repeats(votes: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    signed = votes[(votes["annotator"] != "") & (votes["label"] != "") & ~votes["tally"]]
+    signed = votes[(votes["annotator"] != "") & (votes["label"] != "") & ~votes["tally"] & ~votes["gold"]]
     earlier = signed[signed["ballot"] != signed.groupby(["image", "annotator"])["ballot"].transform("max")]
     if len(earlier):
         notes.append(

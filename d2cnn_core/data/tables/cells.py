@@ -35,12 +35,16 @@ def parse_json(text: str, where: str) -> Any:
 
 
 def json_names(value: Any) -> list[str]:
-    """The names in a JSON value that is one name or a list of them."""
+    """The distinct names in a JSON value that is one name or a list of them."""
     items = value if isinstance(value, list) else [value]
-    names = (
-        str(item).encode(errors="replace").decode().strip() for item in items if isinstance(item, str | int | float)
-    )
-    return [name for name in dict.fromkeys(names) if name]
+    return [
+        name for name in dict.fromkeys(_whole(item) for item in items if isinstance(item, str | int | float)) if name
+    ]
+
+
+def _whole(item: object) -> str:
+    """JSON can hold half a character."""
+    return str(item).encode(errors="replace").decode().strip()
 
 
 def json_objects(value: Any) -> list[dict[str, Any]]:
@@ -68,7 +72,7 @@ def _literal_list(cell: str) -> list[str] | None:
     if not _QUOTED.sub("", inside).strip(", \n"):
         try:
             with warnings.catch_warnings(action="ignore"):
-                return json_names([_unquote(item) for item in _QUOTED.findall(inside)])
+                return [name for item in _QUOTED.findall(inside) if (name := _whole(_unquote(item)))]
         except (ValueError, SyntaxError):
             return None
     if re.fullmatch(r"[-\d.,\s]+", inside):
@@ -82,7 +86,9 @@ def _unquote(item: str) -> str:
     return json.loads(item) if item[0] == '"' and "\\x" not in item else ast.literal_eval(item)
 
 
-def parse_lists(cells: Iterable[str], separator: str | None, lists_expected: bool = True) -> dict[str, tuple[str, ...]]:
+def parse_lists(
+    cells: Iterable[str], separator: str | None, lists_expected: bool = True, repeats: bool = False
+) -> dict[str, tuple[str, ...]]:
     """The labels in each distinct cell of a column.
 
     A column has one main separator. Any other splits a cell only into labels that are seen elsewhere, so
@@ -101,7 +107,8 @@ def parse_lists(cells: Iterable[str], separator: str | None, lists_expected: boo
     if separator is None:
         known = {spelling_key(name) for names in parsed.values() for name in names}
         parsed |= {cell: [part for name in parsed[cell] for part in _split_known(name, known)] for cell in plain}
-    return {cell: tuple(dict.fromkeys(filter(None, map(str.strip, names)))) for cell, names in parsed.items()}
+    listed = {cell: tuple(filter(None, map(str.strip, names))) for cell, names in parsed.items()}
+    return listed if repeats else {cell: tuple(dict.fromkeys(names)) for cell, names in listed.items()}
 
 
 def _split(cell: str, separator: str) -> list[str]:

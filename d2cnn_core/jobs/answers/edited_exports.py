@@ -1,5 +1,6 @@
 """Telling a person's corrections in an exported table from the labels that it was written with."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,17 @@ import pandas as pd
 
 from d2cnn_core.data.tables.table import Table, column_key
 from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.answers.class_names import ClassNamer
+from d2cnn_core.jobs.answers.recording import NONE_OR_SEVERAL
+from d2cnn_core.jobs.results.labels import STATUSES
+from d2cnn_core.wording import counted
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.exports import RecordedExport
 
 # What a person has no reason to edit, the most telling first.
 _WITNESSES = ("margin", "weight", "confidence", "runner_up", "status")
+EXPORT_COLUMNS = (*_WITNESSES, "majority_label", "candidates", "votes", "task_id")
+_ANSWERED = ("reviewed", "excluded")
 _MATCHING_SHARE = 0.9
 
 
@@ -20,9 +27,25 @@ class Original(NamedTuple):
     rows: pd.DataFrame
     """Its row for each row of the edited table. The item is NaN where it has none."""
 
+    @property
+    def items(self) -> np.ndarray:
+        return self.rows["item"].fillna(0).to_numpy(int)
+
+    def edits(self, cells: list[str], namer: ClassNamer, edited_before: Collection[int], notes: list[str]) -> list[str]:
+        """The cells, emptied where they have always said what the export said."""
+        written = self.rows["label"].fillna("").tolist()
+        if emptied := sum(bool(old) and not namer.is_answer(cell) for cell, old in zip(cells, written, strict=True)):
+            notes.append(
+                f'Skipped {counted(emptied, "emptied label")}. To exclude an image, write "{NONE_OR_SEVERAL}".'
+            )
+        return [
+            (old if item in edited_before else "") if namer.says_the_same(cell, old) else cell
+            for cell, old, item in zip(cells, written, self.items.tolist(), strict=True)
+        ]
+
 
 def is_export(table: Table) -> bool:
-    return not table.has("answer") and any(table.has(column_key(name)) for name in (*_WITNESSES, "majority_label"))
+    return not table.has("answer") and any(table.has(column_key(name)) for name in EXPORT_COLUMNS if name != "task_id")
 
 
 def find_original(
@@ -30,16 +53,17 @@ def find_original(
 ) -> Original:
     """The recorded export that this table differs from least. Of equals, the earliest, which overrides the least."""
     cells = {name: pd.Series(table.cells(table.position(name))) for name in _WITNESSES if table.has(column_key(name))}
+    cells["label"] = pd.Series(labels)
     best, most = None, 0.0
     for export in workspace.exports.all(project_id):
-        if (written := export.table()) is None or not cells:
+        if (written := export.table()) is None:
             continue
         written = written.set_index(written["image"].str.strip())
         rows = written[~written.index.duplicated()].reindex(images).reset_index(drop=True)
         found = rows["item"].notna().to_numpy()
         agreeing = [_agrees(column, rows[name]) & found for name, column in cells.items()]
-        score = sum(map(np.sum, agreeing)) + (rows["label"].to_numpy() == np.array(labels, object)).sum()
-        if 2 * found.sum() > len(found) and agreeing[0].sum() >= _MATCHING_SHARE * found.sum() and score > most:
+        matches = 2 * found.sum() > len(found) and agreeing[0].sum() >= _MATCHING_SHARE * found.sum()
+        if matches and not _predates(cells, rows) and (score := sum(map(np.sum, agreeing))) > most:
             best, most = Original(export, rows), score
     if best is None:
         raise InputError(
@@ -48,6 +72,15 @@ def find_original(
             'in a column called "answer", and leave it empty on the other rows.'
         )
     return best
+
+
+def _predates(cells: dict[str, pd.Series], rows: pd.DataFrame) -> bool:
+    """Whether the table has a model's label where this export has a person's, and so was written before it."""
+    if "status" in cells:
+        by_model = cells["status"].isin(set(STATUSES) - set(_ANSWERED))
+    else:
+        by_model = ~_agrees(cells["confidence"], rows["confidence"]) if "confidence" in cells else False
+    return bool((rows["status"].isin(_ANSWERED) & by_model).any())
 
 
 def _agrees(cells: pd.Series, written: pd.Series) -> np.ndarray:

@@ -48,7 +48,8 @@ def _meaning(label: str, then: ClassRules, now: ClassRules, classes: dict[str, s
     origins = {name and spelling_key(name) for name in map(now.apply, then.origins(label))}
     possible = [classes[key] for key in origins if key in classes]
     if len(possible) == 1 and None not in origins:
-        return _Meaning(possible[0])
+        is_own = own is not None and classes.get(spelling_key(own)) == possible[0]
+        return _Meaning(possible[0], "" if is_own else "Read under the name that their class has here")
     if own is None:
         return _Meaning(None, "Set aside, as their class is ignored here")
     if classes.get(spelling_key(own)) in possible:

@@ -29,6 +29,13 @@ def describe_kept(kept: Sequence[Answer]) -> str:
     return f"Kept {counted(len(kept), 'later answer')} ({'; '.join(islice(listed, 3))}{'; …' * (len(kept) > 3)})."
 
 
+def describe_recorded(recorded: Recorded, given: int, origin: str) -> list[str]:
+    lines = [f"Recorded {counted(len(recorded.verdicts), 'answer')} from {origin}."]
+    if same := given - len(recorded.verdicts) - len(recorded.kept):
+        lines.append(f"Already recorded: {counted(same, 'answer')}.")
+    return lines + [describe_kept(recorded.kept)] * bool(recorded.kept)
+
+
 def answer_log(workspace: Workspace, project_id: int) -> pd.DataFrame:
     return workspace.answers.log(project_id).fillna({"answer": NONE_OR_SEVERAL})
 
@@ -62,8 +69,9 @@ class Reviewer:
 
     def _record(self, version: Version, verdicts: Sequence[Verdict], kind: Kind, since: int) -> Recorded:
         self.workspace.versions.get(version.id)  # Says so if the project was deleted.
+        own = {step.action for step in self.done}
         recorded = self.workspace.answers.add(
-            version, verdicts, kind, self.name, since, {step.action for step in self.done}
+            version, verdicts, kind, self.name, lambda answer: answer.action > since and answer.action not in own
         )
         if recorded.action:
             self.done.append(Step(version, recorded.verdicts, kind, recorded.action))

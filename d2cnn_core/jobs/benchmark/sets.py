@@ -53,7 +53,7 @@ class BenchmarkSet:
     traits: ImageTraits | None
 
     def recipe(self, images: int, **changes: Any) -> Recipe:
-        return settle(replace(self.settings, **changes), self.traits, images, self.dataset.has_votes)[0]
+        return settle(replace(self.settings, **changes), self.traits, self.dataset, images)[0]
 
     @cached_property
     def features(self) -> np.ndarray:
@@ -93,7 +93,7 @@ def load_set(workspace: Workspace, source: Source, settings: Settings, report: O
         traits, inputs = None, dataset.features[rows]
     else:
         traits = sample_traits(workspace, dataset, imported.source)
-        maker = InputMaker(workspace.cache, settle(settings, traits, len(rows), dataset.has_votes)[0], report)
+        maker = InputMaker(workspace.cache, settle(settings, traits, dataset, len(rows))[0], report)
         inputs, readable = maker.unprojected(imported.source, dataset.paths(rows))
         rows = rows[readable]
     return BenchmarkSet(Path(source.dataset).name, dataset, rows, inputs, imported.truth[rows], settings, traits)

@@ -13,9 +13,10 @@ from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
 from d2cnn_core.data.importing.truth import class_codes, read_truth
 from d2cnn_core.data.names import unused_name
 from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.answers.gold import record_gold
 from d2cnn_core.jobs.projects.contents import learn_contents, read_contents
 from d2cnn_core.jobs.projects.location import follow_moved_images
-from d2cnn_core.jobs.projects.recognition import recognise_project
+from d2cnn_core.jobs.projects.recognition import answers_left_behind, fitting_projects
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
@@ -75,7 +76,7 @@ def require_trainable(imported: Imported) -> None:
 class Stored(NamedTuple):
     version: Version
     remark: str
-    """Which project it joined or started."""
+    """Which project it joined or started, and what it recorded there."""
 
 
 def rules_of(workspace: Workspace, project: str | None) -> ClassRules:
@@ -95,20 +96,23 @@ def store(
     require_trainable(imported)
     imported = check(workspace, imported, report)
     digest = workspace.versions.write_files(imported)
-    if project is None:
-        joined = recognise_project(workspace, imported, report)
-    elif joined := workspace.projects.named(project):
+    fitting = fitting_projects(workspace, imported, report) if project is None else []
+    joined = next(iter(fitting), None) if project is None else workspace.projects.named(project)
+    if joined and project is not None:
         learn_contents(workspace, workspace.versions.latest(joined.id), report)
     new_name = project or name or usual_name(workspace, imported)
     version = workspace.versions.add(imported, digest, joined or new_name, keep_rules=project is not None)
-    if not joined:
-        return Stored(version, f'Started the project "{version.name}".')
-    follow_moved_images(workspace, version)
-    answers = len(workspace.answers.current(joined.id))
-    remark = f'Joined the project "{version.name}"' + f", which has {counted(answers, 'answer')}" * bool(answers) + "."
-    if project is not None and imported.rules:
-        remark += f" Its merges and ignores: {imported.rules.describe()}."
-    return Stored(version, remark)
+    remark = f'Started the project "{version.name}".'
+    if joined:
+        follow_moved_images(workspace, version)
+        answers = len(workspace.answers.current(joined.id))
+        remark = (
+            f'Joined the project "{version.name}"' + f", which has {counted(answers, 'answer')}" * bool(answers) + "."
+        )
+        remark += answers_left_behind(workspace, fitting[1:])
+        if project is not None and imported.rules:
+            remark += f" Its merges and ignores: {imported.rules.describe()}."
+    return Stored(version, " ".join([remark, *record_gold(workspace, version, imported.gold)]))
 
 
 def usual_name(workspace: Workspace, imported: Imported) -> str:

@@ -12,7 +12,7 @@ from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.synthetic import Ambiguity
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.projects.importing import check, read, require_trainable
-from d2cnn_core.jobs.projects.recognition import recognise_project
+from d2cnn_core.jobs.projects.recognition import fitting_projects
 from d2cnn_core.jobs.projects.synthetic import make_ambiguous
 from d2cnn_core.progress import OnProgress, Progress
 from d2cnn_core.workspace import Workspace
@@ -25,8 +25,8 @@ class Preview:
 
     imported: Imported | None = None
     report: ImportReport | None = None
-    project: Project | None = None
-    """The one that it is recognised as."""
+    projects: Sequence[Project] = ()
+    """Those that it fits, the best first."""
     columns: Sequence[str] = ()
     problem: str = ""
 
@@ -50,4 +50,4 @@ def preview(
         require_trainable(imported)
     except InputError as error:
         return replace(found, problem=str(error), columns=found.columns or column_names(labels[0], options))
-    return replace(found, project=recognise_project(workspace, imported, report))
+    return replace(found, projects=fitting_projects(workspace, imported, report))

@@ -1,6 +1,6 @@
 """Finding the project that an import belongs to: the same images, and mostly the same classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,29 +10,37 @@ from d2cnn_core.data.names import spelling_key
 from d2cnn_core.jobs.projects.contents import learn_contents
 from d2cnn_core.jobs.projects.location import is_out_of_reach
 from d2cnn_core.progress import OnProgress, silent
+from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.items import has_content, match_items
 from d2cnn_core.workspace.projects import Project
 from d2cnn_core.workspace.versions import Version
 
 
-def recognise_project(workspace: Workspace, imported: Imported, report: OnProgress = silent) -> Project | None:
-    """Where several fit, the one that shares the most images, and then the one with the latest answer."""
+def fitting_projects(workspace: Workspace, imported: Imported, report: OnProgress = silent) -> list[Project]:
+    """The one to join first: that with the most answers for these images, and then with the most of the images."""
     fits = {}
     for project in workspace.projects.all():
         versions = workspace.versions.all(project.id)
         if not any(any(_same_classes(imported.dataset.classes, imported.rules, version)[0]) for version in versions):
             continue
         shared, covered = _shared_images(workspace, imported, versions[0], report)
-        if shared is not None and any(_asks_the_same(imported, shared, covered, version) for version in versions):
-            fits[int(shared.sum()), workspace.answers.last_action(project.id), project.id] = project
-    return fits[max(fits)] if fits else None
+        if shared is not None and any(_asks_the_same(imported, shared > 0, covered, version) for version in versions):
+            answered = np.isin(shared, list(workspace.answers.current(project.id)))
+            fits[int(answered.sum()), np.count_nonzero(shared), project.id] = project
+    return [fits[rank] for rank in sorted(fits, reverse=True)]
+
+
+def answers_left_behind(workspace: Workspace, others: Iterable[Project]) -> str:
+    held = {project.name: len(workspace.answers.current(project.id)) for project in others}
+    listed = [f'"{name}" ({counted(answers, "answer")})' for name, answers in held.items() if answers]
+    return f" These images also fit {examples(listed)}, whose answers do not carry over." if listed else ""
 
 
 def _shared_images(
     workspace: Workspace, imported: Imported, latest: Version, report: OnProgress
 ) -> tuple[np.ndarray | None, float]:
-    """Which of the import's images the project has, or None if they are another set; and its share that they are."""
+    """Each image's item in the project, or 0, and the share of its items that those are. None for another set."""
     contents = imported.contents
     assert contents is not None
     known = workspace.items.of_project(latest.project_id)
@@ -48,18 +56,28 @@ def _shared_images(
     mostly = 2 * shared.sum() >= min(seen.sum(), has_content(known).sum() or len(known))
     # More photos from the same folder belong too, unless they have taken the old ones' places.
     in_place_of = seen & (ids == 0) & contents["path"].isin(known["path"]).to_numpy()
-    return shared if mostly or (same_place and in_place_of.sum() <= shared.sum()) else None, shared.sum() / len(known)
+    belongs = mostly or (same_place and in_place_of.sum() <= shared.sum())
+    return ids * shared if belongs else None, shared.sum() / len(known)
 
 
 def _same_classes(classes: Sequence[str], rules: ClassRules, version: Version) -> tuple[list[bool], list[bool]]:
-    """For each side's classes, whether the other has it, before or after merges. Ignored ones are left out."""
+    """For each side's classes, whether the other has it, before or after merges. Ignored ones are left out.
 
-    def names(listed: Sequence[str], own: ClassRules, other: ClassRules) -> list[set[str]]:
-        return [set(map(spelling_key, [name, *own.origins(name)])) for name in listed if other.apply(name)]
+    A name that both sides rename links nothing: 0 may be a donkey in one file and day in the next.
+    """
 
-    ours, theirs = names(classes, rules, version.rules), names(version.classes, version.rules, rules)
-    all_ours, all_theirs = set().union(*ours), set().union(*theirs)
-    return [bool(each & all_theirs) for each in ours], [bool(each & all_ours) for each in theirs]
+    def linked(own: Sequence[str], own_rules: ClassRules, other: Sequence[str], other_rules: ClassRules) -> list[bool]:
+        finals = set(map(spelling_key, other))
+        origins = {spelling_key(origin) for name in other for origin in other_rules.origins(name)}
+        return [
+            spelling_key(name) in origins or not finals.isdisjoint(map(spelling_key, [name, *own_rules.origins(name)]))
+            for name in own
+            if other_rules.apply(name)
+        ]
+
+    return linked(classes, rules, version.classes, version.rules), linked(
+        version.classes, version.rules, classes, rules
+    )
 
 
 def _asks_the_same(imported: Imported, shared: np.ndarray, covered: float, version: Version) -> bool:

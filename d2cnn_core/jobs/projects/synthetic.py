@@ -27,7 +27,11 @@ def make_ambiguous(workspace: Workspace, imported: Imported, ambiguity: Ambiguit
     votes = plain_votes(rows[position], label)
     notes = [*imported.notes, "The wrong candidates are synthetic. The original labels only score the runs."]
     return replace(
-        imported, dataset=replace(dataset, votes=votes, annotators=[]), notes=notes, truth=truth.astype(np.int32)
+        imported,
+        dataset=replace(dataset, votes=votes, annotators=[]),
+        notes=notes,
+        gold=imported.gold.head(0),
+        truth=truth.astype(np.int32),
     )
 
 

@@ -1,10 +1,19 @@
 """A run in a few sentences."""
 
+from typing import Any
+
+from d2cnn_core.analysis.changes import describe_changes
 from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.wording import counted
 
 IN_SAMPLE = "This network trained on the images that it judges, so its confidence is in-sample, and may be too high."
+
+
+LONE_VOTES = (
+    "With one vote for each image, a wrong vote and a picture that cannot tell look alike. Second votes on some images "
+    "would settle it, as would some answers, or saying how often the annotators are right (--annotator-accuracy)."
+)
 
 
 def findings(results: RunLabels) -> list[str]:
@@ -13,15 +22,12 @@ def findings(results: RunLabels) -> list[str]:
     where = "held-out images" if recipe.folds or recipe.holdout else "the training images"
     labels = counted(int((results.label >= 0).sum()), "label")
     lines = [
-        f"Going by their confidence, about {round(results.expected_wrong):,} of {labels} are still wrong."
-        + (f" {IN_SAMPLE}" if results.is_in_sample else ""),
+        f"Of {labels}: {results.wrong.describe()}." + f" {IN_SAMPLE}" * results.is_in_sample,
+        *[LONE_VOTES] * results.rests_on_lone_votes,
         f"On {where}, the covering rate is {last['covering_rate']:.1%} and the approximated accuracy "
         f"{last['approximated_accuracy']:.1%}.",
     ]
-    if results.dataset.has_votes:
-        ties = int(((results.dataset.majority < 0) & (results.label >= 0)).sum())
-        differing = counted(int(results.differs_from_majority.sum()), "image")
-        lines.append(f"Differs from majority vote on {differing}, and settles {counted(ties, 'tie')}.")
+    lines += describe_changes(results.dataset, results.label, results.classes)
     checked, interval, _ = audit(results)
     if interval:
         lines.append(
@@ -31,3 +37,17 @@ def findings(results: RunLabels) -> list[str]:
     if (accuracy := results.accuracy()) is not None:
         lines.append(f"Against the true labels, {accuracy:.1%} are right.")
     return lines
+
+
+def summary_values(results: RunLabels) -> dict[str, Any]:
+    """The same for a program, as --json prints it."""
+    return {
+        "run": results.run.name,
+        "project": results.version.name,
+        "images": len(results.dataset),
+        "statuses": results.status_counts(),
+        "wrong": results.wrong._asdict(),
+        "differs_from_majority": int(results.differs_from_majority.sum()),
+        "findings": findings(results),
+        "warnings": results.warnings(),
+    }

@@ -1,5 +1,6 @@
 """A run's labels at one epoch, with people's answers laid over them. The export and every page read this."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -7,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from d2cnn_core.analysis.annotators import annotator_table
+from d2cnn_core.analysis.changes import shrinking_warnings
 from d2cnn_core.analysis.health import run_warnings
 from d2cnn_core.analysis.scoring import accuracy
+from d2cnn_core.analysis.wrong import Wrong, estimate_wrong
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, place_answers
+from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.answers import Verdict
@@ -116,9 +120,27 @@ class RunLabels:
             changed |= self.run.files.epoch(epoch)["label"] != self.state["label"]
         return self._spread(changed, False)
 
-    @property
-    def expected_wrong(self) -> float:
-        return float(np.nansum(1 - self.confidence))
+    @cached_property
+    def wrong(self) -> Wrong:
+        """Answers that the run did not train with show how far its confidence can be trusted."""
+        checked = (self.answered & (self.label >= 0))[self.rows] & (self.pinned.certain == UNANSWERED)
+        doubt = 1 - self.confidence[~self.answered & (self.label >= 0)]
+        wrong = estimate_wrong(
+            doubt, 1 - self.state["confidence"][checked], (self.label != self.predicted)[self.rows][checked]
+        )
+        if not self.rests_on_lone_votes:
+            return wrong
+        # At worst, the picture is right wherever it differs.
+        differing = math.ceil(len(doubt) * (1 - self.figures["agreement"].iloc[-1]))
+        return wrong._replace(low=0, high=max(wrong.high, differing), known=False)
+
+    @cached_property
+    def rests_on_lone_votes(self) -> bool:
+        """Whether each image has one label, and nothing shows how often those are right."""
+        dataset = self.dataset
+        given = np.bincount(dataset.votes["row"], dataset.votes["count"].fillna(1), len(dataset))
+        checked = given[(given > 1.5) | self.answered].sum()
+        return self.run.recipe.annotator_accuracy is None and bool(checked < min(ENOUGH_CHECKED, given.sum()))
 
     @property
     def is_in_sample(self) -> bool:
@@ -131,6 +153,7 @@ class RunLabels:
     def warnings(self) -> list[str]:
         candidates = self.dataset.candidates[self.rows]
         warnings = run_warnings(self.figures, self.state["label"], candidates, self.dataset.classes, self.run.recipe)
+        warnings += shrinking_warnings(self.dataset, np.where(self.answered, -1, self.label))
         if self.withdrawn.any():
             warnings.append(
                 f"This run trained with {counted(int(self.withdrawn.sum()), 'answer')} since taken back "

@@ -45,10 +45,14 @@ def sample_traits(workspace: Workspace, dataset: Dataset, source: ImageSource) -
     return ImageTraits(statistics.median_high(image.side for image in sample), all(image.grey for image in sample))
 
 
-def settle(settings: Settings, traits: ImageTraits | None, images: int, has_votes: bool) -> tuple[Recipe, str]:
-    """The recipe, and a sentence that says what was chosen."""
+def settle(
+    settings: Settings, traits: ImageTraits | None, dataset: Dataset, images: int | None = None
+) -> tuple[Recipe, str]:
+    """The recipe, and a sentence that says what was chosen. `images` is for a run on fewer than all."""
     backbone, reason = _backbone(settings, traits)
-    recipe = make_recipe(settings, backbone, images, has_votes)
+    recipe = make_recipe(
+        settings, backbone, images or len(dataset.usable_rows), dataset.has_votes, len(dataset.classes)
+    )
     if traits and backbone in SCRATCH_BACKBONES:
         side = settings.image_size or max(16, min(traits.side, _LARGEST_SCRATCH_SIDE))
         recipe = replace(recipe, image_size=side, grey=traits.grey)
@@ -74,5 +78,5 @@ def _backbone(settings: Settings, traits: ImageTraits | None) -> tuple[str, str]
 
 def create_run(workspace: Workspace, version: Version, settings: Settings, name: str | None = None) -> Run:
     dataset = version.dataset
-    recipe, note = settle(settings, traits_of(workspace, version), len(dataset.usable_rows), dataset.has_votes)
+    recipe, note = settle(settings, traits_of(workspace, version), dataset)
     return workspace.runs.add(version.id, settings, recipe, note, name)

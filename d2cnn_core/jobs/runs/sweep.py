@@ -38,7 +38,7 @@ def create_sweep(workspace: Workspace, version: Version, settings: Settings, gri
         raise InputError(f"α and T_max are D²CNN's settings, and {settings.method} has neither. Tune a D²CNN run.")
     dataset, traits = version.dataset, traits_of(workspace, version)
     asked = [replace(settings, **point) for point in grid.points()]
-    planned = [(each, *settle(each, traits, len(dataset.usable_rows), dataset.has_votes)) for each in asked]
+    planned = [(each, *settle(each, traits, dataset)) for each in asked]
     taken = {run.sweep for run in workspace.runs.all()}
     sweep = next(name for number in count(1) if (name := f"sweep{number}") not in taken)
     for each, recipe, note in planned:

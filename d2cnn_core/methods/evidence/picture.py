@@ -1,26 +1,85 @@
-"""How far to trust held-out predictions, judged by how well they foresee the labels that they never saw."""
+"""The picture as evidence. It earns its say by how well it foresees labels that it never saw."""
 
+import math
+
+import numpy as np
 from scipy.optimize import minimize_scalar
-from torch import Tensor
+from scipy.special import softmax
 
 _SAMPLE_CELLS = 100_000
+_MIXING_CELLS = 2_000_000
+# Pseudo-images with which a class's own misses may be drawn towards those of all classes.
+_USUAL_MISSES = (10, 100, 10_000)
+_STEPS = 5
+_TINY = 1e-30
 
 
-def sample_rows(matrix: Tensor) -> slice:
-    """Evenly spaced rows, enough to fit one number."""
-    return slice(None, None, max(1, min(matrix.numel() // _SAMPLE_CELLS, len(matrix) // 2000)))
+def sample_rows(matrix: np.ndarray, cells: int = _SAMPLE_CELLS) -> slice:
+    """Evenly spaced rows, enough to fit a few numbers."""
+    return slice(None, None, max(1, min(matrix.size // cells, len(matrix) // 2000)))
 
 
-def fit_sharpness(evidence: Tensor, log_prior: Tensor, log_likelihood: Tensor) -> float:
-    """The s for which softmax(log_prior + s·evidence) makes the observed labels most likely.
+def fit_share(usual: np.ndarray, other: np.ndarray) -> tuple[float, float]:
+    """The share ε that makes the mixture (1 − ε)·usual + ε·other most likely, and that log-likelihood.
 
-    It is near 0 when the images carry no signal, and above 1 when the predictions are too timid.
+    One imagined image of each kind keeps it off 0 and 1.
     """
-    rows = sample_rows(evidence)
-    evidence, log_likelihood = evidence[rows].double(), log_likelihood[rows].double()
 
-    def surprise(sharpness: float) -> float:
-        belief = (log_prior + sharpness * evidence).log_softmax(dim=1)
-        return -float((belief + log_likelihood).logsumexp(dim=1).sum())
+    def surprise(log_odds: float) -> float:
+        share = 1 / (1 + math.exp(-log_odds))
+        return -float(np.log((1 - share) * usual + share * other + _TINY).sum(dtype=float)) - math.log(
+            share * (1 - share)
+        )
 
-    return float(minimize_scalar(surprise, bounds=(0, 4), method="bounded", options={"xatol": 0.01}).x)
+    best = minimize_scalar(surprise, bounds=(-12, 8), method="bounded", options={"xatol": 0.05})
+    return 1 / (1 + math.exp(-best.x)), -best.fun
+
+
+class PictureEvidence:
+    """P(class | picture) = softmax(s · log prediction) · M.
+
+    s is the sharpness. Row k of M says what the class really is when the picture says k, so two classes that it cannot
+    tell apart get the same share, and a class that it cannot see keeps its prior.
+    """
+
+    def __init__(self, prediction: np.ndarray, prior: np.ndarray, likelihood: np.ndarray, sharpest: float) -> None:
+        """`likelihood` is that of each image's other evidence under each class."""
+        self._log_prediction, self.prior = np.log(np.maximum(prediction, 1e-12)), prior
+        rows = sample_rows(prediction)
+        sample, by_chance = likelihood[rows], likelihood[rows] @ prior
+
+        def fit(sharpness: float) -> tuple[float, float]:
+            return fit_share((self.said(rows, sharpness) * sample).sum(axis=1), by_chance)
+
+        best = minimize_scalar(lambda s: -fit(s)[1], bounds=(0, sharpest), method="bounded", options={"xatol": 0.05})
+        self.sharpness = float(best.x)
+        self.miss_rate = fit(self.sharpness)[0]
+
+    def said(self, rows: slice, sharpness: float | None = None) -> np.ndarray:
+        power = np.float32(self.sharpness if sharpness is None else sharpness)
+        return softmax(power * self._log_prediction[rows], axis=1)
+
+    def probabilities(self, likelihood: np.ndarray) -> np.ndarray:
+        """images × classes, with M drawn towards one miss rate as firmly as foresees the other evidence best."""
+        said = self.said(slice(None))
+        rows = sample_rows(said, _MIXING_CELLS)
+        fits = [self._fit_mixing(said[rows], likelihood[rows], strength) for strength in _USUAL_MISSES]
+        mixing, left_out = max(fits, key=lambda fit: np.log((fit[1] * likelihood[rows]).sum(axis=1) + _TINY).sum())
+        probabilities = said @ mixing
+        probabilities[rows] = left_out
+        return probabilities
+
+    def _fit_mixing(self, said: np.ndarray, likelihood: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray]:
+        """M by a few steps of EM, and each image's probabilities from an M that leaves it out."""
+        mixing = usual = ((1 - self.miss_rate) * np.eye(len(self.prior)) + self.miss_rate * self.prior).astype(
+            np.float32
+        )
+        for _ in range(_STEPS):
+            last, pull = mixing, likelihood / (((said @ mixing) * likelihood).sum(axis=1, keepdims=True) + _TINY)
+            counts = last * (said.T @ pull) + np.float32(strength) * usual
+            totals = counts.sum(axis=1, keepdims=True)
+            mixing = counts / totals
+        left_out = np.maximum(
+            said @ mixing - pull * (said**2 @ (last / totals)), said @ (np.float32(strength) * usual / totals)
+        )
+        return mixing, left_out / left_out.sum(axis=1, keepdims=True)

@@ -163,6 +163,8 @@ STEPS: list[str | Callable[[sqlite3.Connection, Path], None]] = [
     "ALTER TABLE new_versions RENAME TO versions",
     "ALTER TABLE runs ADD COLUMN folder TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE runs ADD COLUMN settings TEXT",
+    # Format 1 stored overruling as on unless it was forbidden, so on was nobody's choice.
+    "UPDATE runs SET recipe = json_remove(recipe, '$.overrule') WHERE json_extract(recipe, '$.overrule')",
     """UPDATE runs SET folder = id, recipe = json_set(
         recipe, '$.augmentation', iif(json_extract(recipe, '$.schedule') = 'paper', 'random', 'balanced'))""",
 ]

@@ -1,19 +1,15 @@
-"""Made-up features and votes, for cases that no real set covers: python -m benchmarks.simulation."""
+"""Made-up features and votes."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.reporting import show
+from benchmarks.fitting import train_on_projected
 from d2cnn_core.data.dataset import Dataset
-from d2cnn_core.methods.problem import make_problem
 from d2cnn_core.models.projection import fit_projection
-from d2cnn_core.presets import make_recipe
 from d2cnn_core.records import EpochRecord
 from d2cnn_core.settings import Settings
-from d2cnn_core.training.loop import Trainer
 
 
 @dataclass(frozen=True)
@@ -75,35 +71,3 @@ def simulate(case: Case, seed: int) -> tuple[Dataset, np.ndarray]:
 
 def train_on_features(dataset: Dataset, features: np.ndarray, rows: np.ndarray, settings: Settings) -> EpochRecord:
     return train_on_projected(dataset, fit_projection(features)(features), rows, settings)
-
-
-def train_on_projected(dataset: Dataset, features: np.ndarray, rows: np.ndarray, settings: Settings) -> EpochRecord:
-    """The last epoch of a run on these rows. `features` has one vector for each of them."""
-    recipe = make_recipe(settings, "features", len(rows), dataset.has_votes)
-    *_, last = Trainer(features, make_problem(dataset, rows, recipe), recipe).run()
-    assert isinstance(last, EpochRecord)
-    return last
-
-
-def majority_shares(dataset: Dataset) -> np.ndarray:
-    """images × classes: the chance that majority vote picks each class, with ties broken at random."""
-    counts = np.zeros(dataset.candidates.shape)
-    counts[dataset.tallies["row"], dataset.tallies["label"]] = dataset.tallies["count"]
-    top = counts == counts.max(axis=1, keepdims=True)
-    return top / top.sum(axis=1, keepdims=True)
-
-
-def main() -> None:
-    rows = []
-    for (name, case), seed in product(CASES.items(), range(3)):
-        dataset, truth = simulate(case, seed)
-        assert dataset.features is not None
-        images = np.arange(case.images)
-        last = train_on_features(dataset, dataset.features, images, Settings(seed=seed))
-        majority = majority_shares(dataset)[images, truth].mean()
-        rows.append({"case": name, "majority": majority, "D²CNN with votes": (last.label == truth).mean()})
-    show("Label accuracy, mean of 3 seeds", pd.DataFrame(rows).groupby("case", sort=False).mean())
-
-
-if __name__ == "__main__":
-    main()

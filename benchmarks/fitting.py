@@ -1,0 +1,43 @@
+"""Training on features in memory, without a workspace."""
+
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.reporting import KEPT_WORKSPACE, import_folder
+from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.jobs.projects.location import open_images
+from d2cnn_core.jobs.runs.inputs import InputMaker
+from d2cnn_core.jobs.runs.planning import settle, traits_of
+from d2cnn_core.methods.problem import make_problem
+from d2cnn_core.presets import make_recipe
+from d2cnn_core.records import EpochRecord
+from d2cnn_core.settings import DEFAULT_ENCODER, Settings
+from d2cnn_core.training.loop import Trainer
+from d2cnn_core.workspace import Workspace
+
+
+def train_on_projected(dataset: Dataset, features: np.ndarray, rows: np.ndarray, settings: Settings) -> EpochRecord:
+    """The last epoch of a run on these rows. `features` has one vector for each of them."""
+    recipe = make_recipe(settings, DEFAULT_ENCODER, len(rows), dataset.has_votes, len(dataset.classes))
+    *_, last = Trainer(features, make_problem(dataset, rows, recipe), recipe).run()
+    assert isinstance(last, EpochRecord)
+    return last
+
+
+def majority_shares(dataset: Dataset) -> np.ndarray:
+    """images × classes: the chance that majority vote picks each class, with ties broken at random."""
+    counts = np.zeros(dataset.candidates.shape)
+    counts[dataset.tallies["row"], dataset.tallies["label"]] = dataset.tallies["count"]
+    top = counts == counts.max(axis=1, keepdims=True)
+    return top / top.sum(axis=1, keepdims=True)
+
+
+def encoded_folder(folder: Path, labels: str = "votes.csv") -> tuple[Dataset, np.ndarray, np.ndarray]:
+    """Its dataset, the default encoder's own features, and the true labels."""
+    workspace = Workspace(KEPT_WORKSPACE)
+    version = import_folder(workspace, folder, labels)
+    dataset, recipe = version.dataset, settle(Settings(), traits_of(workspace, version), version.dataset)[0]
+    features, _ = InputMaker(workspace.cache, recipe).unprojected(open_images(version), dataset.names.tolist())
+    assert version.truth is not None
+    return dataset, features.astype(np.float32), version.truth

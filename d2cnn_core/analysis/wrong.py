@@ -1,0 +1,49 @@
+"""How many labels are still wrong, as a range."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import pdtr
+
+# The confidences are trusted as much as if this many errors had borne them out, which is a factor of 2.2 each way.
+_TRUSTED_ERRORS = 6.0
+_DOUBTFUL = 0.1
+_Z = 1.96
+
+
+class Wrong(NamedTuple):
+    expected: float
+    low: int
+    high: int
+    known: bool = True
+    """False where nothing in the labels can show it. `expected` then rests on an assumption."""
+
+    def describe(self) -> str:
+        if not self.known:
+            return f"an unknown number wrong, from 0 to about {self.high:,}"
+        return f"about {round(self.expected):,} wrong, between {self.low:,} and {self.high:,}"
+
+
+def estimate_wrong(doubt: np.ndarray, checked_doubt: np.ndarray, checked_wrong: np.ndarray) -> Wrong:
+    """From 1 − confidence for the labels that remain, and for those that answers have since shown right or wrong.
+
+    Sure labels and doubtful ones are corrected apart, so that answers to one kind say nothing of the other.
+    """
+    expected = low = high = 0.0
+    for doubtful in (False, True):
+        kind, checked = (doubt >= _DOUBTFUL) == doubtful, (checked_doubt >= _DOUBTFUL) == doubtful
+        foreseen, found = float(checked_doubt[checked].sum()), int(checked_wrong[checked].sum())
+        # Far more errors than foreseen refute the confidences, which are then hardly trusted at all.
+        trust = _TRUSTED_ERRORS if found <= _poisson_quantile(0.999, 2 * foreseen) else 0.2
+        errors = min(kind.sum(), doubt[kind].sum() * (trust + found) / (trust + foreseen))
+        factor = math.exp(_Z / math.sqrt(trust + found))
+        expected, low, high = expected + errors, low + errors / factor, high + min(kind.sum(), errors * factor)
+    # Where few are expected, chance alone matters more.
+    low, high = min(low, _poisson_quantile(0.025, expected)), max(high, _poisson_quantile(0.999, expected) + 1)
+    return Wrong(round(float(expected), 1), math.floor(low), min(len(doubt), math.ceil(high)))
+
+
+def _poisson_quantile(share: float, mean: float) -> int:
+    counts = np.arange(int(mean + 10 * math.sqrt(mean) + 10))
+    return int(np.argmax(pdtr(counts, mean) >= share))

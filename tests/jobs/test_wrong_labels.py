@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import d2cnn_core
+from d2cnn_core.analysis.changes import describe_changes, shrinking_warnings
+from d2cnn_core.analysis.wrong import estimate_wrong
+from tests.helpers import QUICK, read_csv, read_text, write
+
+NONE = np.empty(0)
+
+
+@pytest.mark.parametrize("expected", [0, 0.5, 3, 8, 12, 20, 60, 500])
+def test_a_range_is_wide_enough_and_no_wider(expected):
+    wrong = estimate_wrong(np.full(5000, expected / 5000), NONE, NONE)
+    assert wrong.expected == expected and wrong.low <= expected / 2 and 2 * expected < wrong.high
+    assert wrong.high <= 6 * wrong.low or wrong.high - wrong.low <= 20
+
+
+def test_answers_narrow_the_range_of_their_own_kind_only():
+    doubtful, sure, checked = np.full(300, 0.3), np.full(3000, 0.01), np.full(100, 0.3)
+    before, after = estimate_wrong(doubtful, NONE, NONE), estimate_wrong(doubtful, checked, np.arange(100) < 30)
+    assert before.low < after.low < after.expected == before.expected < after.high < before.high
+    assert estimate_wrong(sure, checked, np.zeros(100, bool)) == estimate_wrong(sure, NONE, NONE)
+
+
+def test_answers_can_refute_the_confidence():
+    wrong = estimate_wrong(np.full(5000, 0.001), np.full(100, 0.001), np.arange(100) < 10)
+    assert wrong.high > 250
+
+
+def test_changes_from_majority_vote():
+    dataset = read_text("image,label,n\n" + "".join(f"{n}.jpg,{'abc'[n // 6]},2\n" for n in range(18))).dataset
+    label = np.array([0, 0, 0, 1, 1, 1] + [1] * 6 + [2] * 5 + [1])
+    assert describe_changes(dataset, label, dataset.classes) == [
+        "Differs from majority vote on 4 images, and settles 0 ties.",
+        "Grew: b +4. Shrank: a -3, c -1.",
+    ]
+    assert "got another label: a (3 of 6)." in shrinking_warnings(dataset, label)[0]
+    assert not shrinking_warnings(dataset, dataset.majority)
+
+
+@pytest.mark.parametrize("command", [["clean"], ["tune", "--alpha", 0, "--gamma", 0.6, "--t-max", "1,3"]])
+def test_json(d2cnn, toy, command):
+    printed = json.loads(d2cnn(*command, toy.votes, "--images", toy.images, "--out", "out.csv", "--json", *QUICK).out)
+    table, wrong = pd.read_csv("out.csv"), printed["wrong"]
+    assert (printed["project"], printed["images"], printed["warnings"]) == ("toy/photos", 90, [])
+    assert {name: count for name, count in printed["statuses"].items() if count} == table[
+        "status"
+    ].value_counts().to_dict()
+    assert wrong["low"] <= wrong["expected"] == pytest.approx((1 - table["confidence"]).sum(), abs=0.06)
+    assert json.loads(d2cnn("export", printed["run"], "--out", "out.csv", "--json").out) == printed
+    assert d2cnn_core.load(printed["run"]).summary == printed
+
+
+def test_one_label_each_says_that_nothing_is_known_and_what_would_settle_it(d2cnn, toy, encoder):
+    labels = write("lone.csv", toy.truth.read_text().replace("000.png,donkey", "000.png,mule"))
+    command = (
+        "clean",
+        labels,
+        "--images",
+        toy.images,
+        "--backbone",
+        encoder,
+        "--image-size",
+        28,
+        "--out",
+        "out.csv",
+        "--json",
+    )
+    outcome = d2cnn(*command)
+    assert "an unknown number wrong" in outcome.err and "--annotator-accuracy" in outcome.err
+    assert not json.loads(outcome.out)["wrong"]["known"] and read_csv("out.csv")["label"][0] == "mule"
+    assert json.loads(d2cnn(*command, "--annotator-accuracy", 0.9).out)["wrong"]["known"]
+    assert read_csv("out.csv").loc[0, ["label", "status"]].tolist() == ["donkey", "overruled"]
