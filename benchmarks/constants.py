@@ -12,7 +12,7 @@ import typer
 from benchmarks.fitting import encoded_folder, majority_shares, train_on_projected
 from benchmarks.reporting import show
 from d2cnn_core.data.dataset import Dataset
-from d2cnn_core.methods import fusion
+from d2cnn_core.methods import confidence
 from d2cnn_core.methods.evidence import say
 from d2cnn_core.models.projection import fit_projection, sample_step
 from d2cnn_core.settings import Settings
@@ -21,7 +21,7 @@ from d2cnn_core.settings import Settings
 CONSTANTS = {
     "EARNED_AT": (say, (0.5, 1.0, 1.5, 2.5), "share of majority's errors"),
     "AT_RISK": (say, (0.1, 0.25, 0.5), "share of majority's errors"),
-    "SHARED_DOUBT": (fusion, (0.0, 3.0, 6.0, 9.0), "log ratio to the true count"),
+    "SHARED_DOUBT": (confidence, (0.0, 3.0, 6.0, 9.0), "log ratio to the true count"),
 }
 
 

@@ -42,7 +42,7 @@ def crowdlab(dataset: Dataset, features: np.ndarray, seed: int) -> Verdict:
     from cleanlab.multiannotator import get_label_quality_multiannotator
 
     label, classes = majority(dataset, seed)[0], len(dataset.classes)
-    if dataset.votes["annotator"].nunique() == 1:  # It refuses a single annotator.
+    if dataset.votes["row"].is_unique:  # It refuses one vote for each image.
         return majority(dataset, seed)
     predictions = [_held_out(features.astype(np.float32), label, classes, cost, seed) for cost in (0.01, 0.1, 1)]
     quality = get_label_quality_multiannotator(

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import pdtr
 
+from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED
+
 # The confidences are trusted as much as if this many errors had borne them out, which is a factor of 2.2 each way.
 _TRUSTED_ERRORS = 6.0
 _DOUBTFUL = 0.1
@@ -42,6 +44,18 @@ def estimate_wrong(doubt: np.ndarray, checked_doubt: np.ndarray, checked_wrong: 
     # Where few are expected, chance alone matters more.
     low, high = min(low, _poisson_quantile(0.025, expected)), max(high, _poisson_quantile(0.999, expected) + 1)
     return Wrong(round(float(expected), 1), math.floor(low), min(len(doubt), math.ceil(high)))
+
+
+def allow_for_lone_votes(wrong: Wrong, lone: int, checked: float, agreement: float, labels: int) -> Wrong:
+    """Only the `checked` votes, which have company or an answer, show how often the lone ones are wrong.
+
+    At worst, the picture is right wherever it differs from them. `agreement` is how often it does not.
+    """
+    differing = lone * (1 - agreement)
+    if lone and checked < ENOUGH_CHECKED:
+        return wrong._replace(low=0, high=min(labels, max(wrong.high, math.ceil(differing))), known=False)
+    # An error rate of 3 in n can go unseen in n checks.
+    return wrong._replace(high=min(labels, wrong.high + round(min(differing, 3 * lone / max(1, checked)))))
 
 
 def _poisson_quantile(share: float, mean: float) -> int:

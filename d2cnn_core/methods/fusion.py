@@ -4,11 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
+from d2cnn_core.methods.confidence import against_the_picture, among_candidates, among_votes
 from d2cnn_core.methods.evidence.candidates import CandidateEvidence
 from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED, check_votes
-from d2cnn_core.methods.evidence.picture import PictureEvidence, fit_share
+from d2cnn_core.methods.evidence.picture import PictureEvidence
 from d2cnn_core.methods.evidence.say import picture_say
 from d2cnn_core.methods.evidence.votes import VoteEvidence
 from d2cnn_core.methods.problem import Problem
@@ -19,8 +20,6 @@ _USUAL_ACCURACY, _USUAL_COVERAGE = 0.8, 0.97
 _ASSUMED_VOTES, _STATED_VOTES = 1, 200
 # The least lead, in log odds, that the labels alone give the best candidate over any other class.
 _CANDIDATE_LEAD = 1.0
-# How far a label is no surer than its share of the votes: this, times the shares of hard images and of wrong votes.
-SHARED_DOUBT = 6.0
 _SUREST = 0.999999  # Only an answer is certain.
 _FORBIDDEN = np.float32(1e6)
 
@@ -68,7 +67,7 @@ class Fusion:
 
     def _estimated_accuracy(self, belief: np.ndarray) -> float:
         """Over all votes, or over those that have company if that is kinder: lone ones are judged by the picture."""
-        overall, several = self._votes.accuracy(belief), self._votes.totals > 1.5
+        overall, several = self._votes.accuracy(belief), self._votes.several
         return max(overall, self._votes.accuracy(belief, several)) if several.sum() >= ENOUGH_CHECKED else overall
 
     def _with_answers(self, by_labels: np.ndarray) -> np.ndarray:
@@ -85,43 +84,53 @@ class Fusion:
     def weigh(self, belief: np.ndarray, prediction: np.ndarray) -> Weighed:
         """One step from an earlier posterior. `prediction` should come from heads that never saw the image."""
         sizes = belief.sum(axis=0)
-        prior = (sizes + 1) / (sizes + 1).sum()
-        log_prior, accuracy = np.log(prior), self._accuracy(self._estimated_accuracy(belief))
+        prior, accuracy = (sizes + 1) / (sizes + 1).sum(), self._accuracy(self._estimated_accuracy(belief))
         self._votes.fit(belief, accuracy)
-        independent, shared = self._votes.log_likelihoods()
-        by_labels = independent + log_prior
+        kinds = self._votes.log_likelihoods()
+        by_labels = kinds[0] + np.log(prior)
         by_labels[self._sets.rows] += self._sets.log_likelihood(belief, self._stated or _USUAL_COVERAGE)
         by_labels = self._with_answers(self._favouring_candidates(by_labels))
-
-        likelihood = softmax(by_labels - log_prior, axis=1)
-        # A network that learnt the labels by heart would seem infallible, so it is never sharpened.
-        evidence = PictureEvidence(prediction, prior, likelihood, sharpest=4 if self._problem.is_held_out else 1)
-        picture = evidence.probabilities(likelihood)
-        by_picture = np.log(picture + 1e-30) - log_prior
+        picture, sharpness = self._picture(prediction, prior, by_labels)
+        by_picture = np.log(picture / prior + 1e-30)
         posterior = softmax(by_labels + by_picture, axis=1)
 
-        bias = self._bias(accuracy)
-        say = np.ones((len(belief), 1), np.float32)
-        if self._problem.is_held_out:
-            say = picture_say(
-                by_labels + bias, by_picture, posterior, picture.argmax(axis=1), self._most_voted, 1 - accuracy
-            )
-        target = softmax(score := by_labels + say * by_picture, axis=1)
-        label = (score + bias).argmax(axis=1)
-        score[np.arange(len(label)), label] = -np.inf
-        runner_up = score.argmax(axis=1)
-
-        confidence, hard = self._confidence(label, posterior, picture, independent, shared, accuracy)
-        if not self._checks.least_error and self._stated is None:
-            _doubt_unchecked(label, runner_up, confidence, picture, by_picture, self._lone_votes())
-        confidence[self._problem.certain >= 0] = 1
-        figures = {"sharpness": evidence.sharpness, "picture_say": float(say.mean())}
-        if self._votes.totals.any():
+        target, label, runner_up, say = self._decide(by_labels, by_picture, posterior, picture, accuracy)
+        del by_labels, by_picture
+        figures = {"sharpness": sharpness, "picture_say": say}
+        votes, chosen = self._votes, (np.arange(len(label)), label)
+        confidence = posterior[chosen].astype(float)
+        confidence[self._sets.rows] = among_candidates(label, posterior, picture, self._sets)
+        if votes.several.any():
+            confidence[votes.several], hard = among_votes(label, np.log(picture + 1e-30), kinds, votes, accuracy)
             figures |= {"annotator_accuracy": accuracy, "hard_images": hard}
-        return Weighed(posterior, target, label, runner_up, confidence.astype(np.float32), figures)
+        if self._stated is not None:
+            # Errors that the user knows of, and that nothing exposes, lie among the votes that were kept.
+            confidence[votes.lone & self._most_voted[chosen]] *= min(1, accuracy / votes.accuracy(posterior))
+        elif not self._checks.least_error:
+            most, suggested = against_the_picture(label, picture, prior)
+            confidence = np.where(votes.lone, np.minimum(confidence, most), confidence)
+            runner_up = np.where(votes.lone & (suggested >= 0), suggested, runner_up)
+        confidence = np.where(self._problem.certain >= 0, 1, confidence.clip(0, _SUREST)).astype(np.float32)
+        return Weighed(posterior, target, label, runner_up, confidence, figures)
 
-    def _lone_votes(self) -> np.ndarray:
-        return (self._votes.totals > 0) & (self._votes.totals < 1.5)
+    def _picture(self, prediction: np.ndarray, prior: np.ndarray, by_labels: np.ndarray) -> tuple[np.ndarray, float]:
+        likelihood = softmax(by_labels - np.log(prior), axis=1)
+        # A network that learnt the labels by heart would seem infallible, so it is never sharpened.
+        evidence = PictureEvidence(prediction, prior, likelihood, sharpest=4 if self._problem.is_held_out else 1)
+        return evidence.probabilities(likelihood), evidence.sharpness
+
+    def _decide(
+        self, by_labels: np.ndarray, by_picture: np.ndarray, posterior: np.ndarray, picture: np.ndarray, accuracy: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        """The target, the label, the runner-up, and the picture's mean say."""
+        bias, say = self._bias(accuracy), np.ones((len(posterior), 1), np.float32)
+        if self._problem.is_held_out:
+            pictured = picture.argmax(axis=1)
+            say = picture_say(by_labels + bias, by_picture, posterior, pictured, self._most_voted, 1 - accuracy)
+        target = softmax(score := by_labels + say * by_picture, axis=1)
+        label = np.add(score, bias, out=bias).argmax(axis=1)
+        score[np.arange(len(label)), label] = -np.inf
+        return target, label, score.argmax(axis=1), float(say.mean())
 
     def _bias(self, accuracy: float) -> np.ndarray:
         """What is added for the label alone: where the data cannot tell, it stays with the people."""
@@ -133,51 +142,3 @@ class Fusion:
         # Judge as if the votes erred only as often as they are shown to.
         shown = min(1, self._checks.least_error / (1 - accuracy))
         return bias - ~self._most_voted * (np.float32(-math.log(shown)) if shown else _FORBIDDEN)
-
-    def _confidence(
-        self,
-        label: np.ndarray,
-        posterior: np.ndarray,
-        picture: np.ndarray,
-        independent: np.ndarray,
-        shared: np.ndarray,
-        accuracy: float,
-    ) -> tuple[np.ndarray, float]:
-        """Each label's chance of being right, and the share of images on which people share their mistakes."""
-        chosen, totals, log_picture = (np.arange(len(label)), label), self._votes.totals, np.log(picture + 1e-30)
-        confidence, hard = posterior[chosen].astype(float), 0.0
-        if len(several := np.flatnonzero(totals > 1.5)):
-            kinds = np.stack([log_picture[several] + each[several] for each in (independent, shared)])
-            hard = fit_share(*softmax(logsumexp(kinds, axis=2), axis=0))[0]
-            mixed = np.logaddexp(kinds[0] + math.log(1 - hard), kinds[1] + math.log(hard))
-            sure = softmax(mixed, axis=1)[np.arange(len(several)), label[several]]
-            voted = self._votes.tallies[chosen][several] / totals[several]
-            confidence[several] = sure - min(1, SHARED_DOUBT * hard * (1 - accuracy)) * np.maximum(0, sure - voted)
-        if self._stated is not None:
-            # Errors that the user knows of and that nothing exposes lie among the labels that were kept.
-            confidence[self._most_voted[chosen] & self._lone_votes()] *= min(
-                1, accuracy / self._votes.accuracy(posterior)
-            )
-        rows, sets = self._sets.rows, self._sets.sets
-        # Where the picture points outside a set, nothing shows which of the two is wrong.
-        covered = (1 + np.einsum("ij,ij->i", picture[rows], sets)) / 2
-        inside = np.einsum("ij,ij->i", posterior[rows], sets)
-        kept = sets[np.arange(len(rows)), label[rows]]
-        confidence[rows[kept]] *= (covered / np.maximum(inside, 1e-30))[kept]
-        return confidence.clip(0, _SUREST), hard
-
-
-def _doubt_unchecked(
-    label: np.ndarray,
-    runner_up: np.ndarray,
-    confidence: np.ndarray,
-    picture: np.ndarray,
-    by_picture: np.ndarray,
-    lone: np.ndarray,
-) -> None:
-    """A lone vote that the picture speaks against is uncertain, and the picture's class is its runner-up."""
-    every, suggested = np.arange(len(label)), picture.argmax(axis=1)
-    against = lone & (by_picture[every, suggested] > by_picture[every, label] + math.log(2))
-    own, other = picture[every, label][against], picture[every, suggested][against]
-    confidence[against] = np.minimum(confidence[against], (1 + own / (own + other)) / 2)
-    runner_up[against] = suggested[against]

@@ -22,7 +22,7 @@ def dashboard(workspace: Workspace, results: RunLabels) -> None:
         bullets(
             [
                 *describe_changes(results.dataset, results.label, results.classes),
-                *[LONE_VOTES] * results.rests_on_lone_votes,
+                *[LONE_VOTES] * (not results.wrong.known),
             ]
         )
     gallery(result_cards(workspace, results, _watched(results)), "watched", one_row=True)

@@ -6,7 +6,7 @@ import pytest
 
 import d2cnn_core
 from d2cnn_core.analysis.changes import describe_changes, shrinking_warnings
-from d2cnn_core.analysis.wrong import estimate_wrong
+from d2cnn_core.analysis.wrong import Wrong, allow_for_lone_votes, estimate_wrong
 from tests.helpers import QUICK, read_csv, read_text, write
 
 NONE = np.empty(0)
@@ -75,3 +75,8 @@ def test_one_label_each_says_that_nothing_is_known_and_what_would_settle_it(d2cn
     assert not json.loads(outcome.out)["wrong"]["known"] and read_csv("out.csv")["label"][0] == "mule"
     assert json.loads(d2cnn(*command, "--annotator-accuracy", 0.9).out)["wrong"]["known"]
     assert read_csv("out.csv").loc[0, ["label", "status"]].tolist() == ["donkey", "overruled"]
+
+
+def test_few_checked_votes_leave_room_for_more_errors():
+    highs = [allow_for_lone_votes(Wrong(10, 4, 23), 1000, checked, 0.8, 1000) for checked in (0, 30, 600)]
+    assert [(each.low, each.high, each.known) for each in highs] == [(0, 200, False), (4, 123, True), (4, 28, True)]

@@ -23,7 +23,7 @@ def findings(results: RunLabels) -> list[str]:
     labels = counted(int((results.label >= 0).sum()), "label")
     lines = [
         f"Of {labels}: {results.wrong.describe()}." + f" {IN_SAMPLE}" * results.is_in_sample,
-        *[LONE_VOTES] * results.rests_on_lone_votes,
+        *[LONE_VOTES] * (not results.wrong.known),
         f"On {where}, the covering rate is {last['covering_rate']:.1%} and the approximated accuracy "
         f"{last['approximated_accuracy']:.1%}.",
     ]

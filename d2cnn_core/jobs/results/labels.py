@@ -1,6 +1,5 @@
 """A run's labels at one epoch, with people's answers laid over them. The export and every page read this."""
 
-import math
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -11,10 +10,9 @@ from d2cnn_core.analysis.annotators import annotator_table
 from d2cnn_core.analysis.changes import shrinking_warnings
 from d2cnn_core.analysis.health import run_warnings
 from d2cnn_core.analysis.scoring import accuracy
-from d2cnn_core.analysis.wrong import Wrong, estimate_wrong
+from d2cnn_core.analysis.wrong import Wrong, allow_for_lone_votes, estimate_wrong
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, place_answers
-from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.answers import Verdict
@@ -128,19 +126,13 @@ class RunLabels:
         wrong = estimate_wrong(
             doubt, 1 - self.state["confidence"][checked], (self.label != self.predicted)[self.rows][checked]
         )
-        if not self.rests_on_lone_votes:
+        if self.run.recipe.annotator_accuracy is not None:
             return wrong
-        # At worst, the picture is right wherever it differs.
-        differing = math.ceil(len(doubt) * (1 - self.figures["agreement"].iloc[-1]))
-        return wrong._replace(low=0, high=max(wrong.high, differing), known=False)
-
-    @cached_property
-    def rests_on_lone_votes(self) -> bool:
-        """Whether each image has one label, and nothing shows how often those are right."""
-        dataset = self.dataset
-        given = np.bincount(dataset.votes["row"], dataset.votes["count"].fillna(1), len(dataset))
-        checked = given[(given > 1.5) | self.answered].sum()
-        return self.run.recipe.annotator_accuracy is None and bool(checked < min(ENOUGH_CHECKED, given.sum()))
+        given = np.bincount(self.dataset.votes["row"], self.dataset.votes["count"].fillna(1), len(self.dataset))
+        lone = (given > 0) & (given < 1.5) & ~self.answered
+        return allow_for_lone_votes(
+            wrong, int(lone.sum()), given[~lone].sum(), self.figures["agreement"].iloc[-1], len(doubt)
+        )
 
     @property
     def is_in_sample(self) -> bool:

@@ -6,6 +6,7 @@ import shutil
 
 import psutil
 
+from d2cnn_core.catalogue import METHODS
 from d2cnn_core.presets import Recipe
 from d2cnn_core.wording import describe_duration
 from d2cnn_core.workspace import Workspace
@@ -30,7 +31,11 @@ def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str
     time = f"{_span(images * recipe.epochs * per_image / speed + 1)} of training"
     if encodes:
         time += f", after {_span(images * _SECONDS['encode'] / speed + 3)} of encoding the first time"
-    memory = 1e9 + images * classes * 48 + min(images * input_bytes, 5e8)
+    memory = (
+        1e9
+        + images * classes * (120 if METHODS[recipe.method].weighs_evidence else 48)
+        + min(images * input_bytes, 5e8)
+    )
     disk = images * (
         recipe.epochs * (16 + 3 * (classes if classes <= 16 else 8)) + 12 * classes + input_bytes + encodes * 25_000
     )

@@ -73,6 +73,7 @@ class VoteEvidence:
         self.tallies = (self._counts @ self._by_vote.T).toarray()
         """images × classes."""
         self.totals = self.tallies.sum(axis=1)
+        self.several, self.lone = self.totals > 1.5, (self.totals > 0) & (self.totals <= 1.5)
 
     def accuracy(self, belief: np.ndarray, images: np.ndarray | slice = slice(None)) -> float:
         right = np.einsum("ij,ij->i", self.tallies, belief)[images].sum(dtype=float)

@@ -1,0 +1,50 @@
+"""How sure a label can be. The posterior takes its sources for independent, and so is far too sure."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from d2cnn_core.methods.evidence.candidates import CandidateEvidence
+from d2cnn_core.methods.evidence.picture import fit_share
+from d2cnn_core.methods.evidence.votes import VoteEvidence
+
+# How far a label is no surer than its share of the votes: this, times the shares of hard images and of wrong votes.
+SHARED_DOUBT = 6.0
+
+
+def among_votes(
+    label: np.ndarray, log_picture: np.ndarray, kinds: Sequence[np.ndarray], votes: VoteEvidence, accuracy: float
+) -> tuple[np.ndarray, float]:
+    """For the images with several votes; and the share of hard images, on which people share their mistakes.
+
+    `kinds` are the votes' log-likelihoods on an ordinary image and on a hard one.
+    """
+    rows = np.flatnonzero(votes.several)
+    evidence, for_label = np.empty((2, len(kinds), len(rows)))
+    for at, kind in enumerate(kinds):
+        joint = (log_picture + kind)[rows]
+        evidence[at], for_label[at] = logsumexp(joint, axis=1), joint[np.arange(len(rows)), label[rows]]
+    hard = fit_share(*softmax(evidence, axis=0))[0]
+    shares = np.log([[1 - hard], [hard]])
+    sure = np.exp(logsumexp(for_label + shares, axis=0) - logsumexp(evidence + shares, axis=0))
+    voted = votes.tallies[rows, label[rows]] / votes.totals[rows]
+    return sure - min(1, SHARED_DOUBT * hard * (1 - accuracy)) * np.maximum(0, sure - voted), hard
+
+
+def among_candidates(
+    label: np.ndarray, posterior: np.ndarray, picture: np.ndarray, sets: CandidateEvidence
+) -> np.ndarray:
+    """For the images with a plain set. Where the picture points outside one, either may be wrong."""
+    rows = sets.rows
+    covered = (1 + np.einsum("ij,ij->i", picture[rows], sets.sets)) / 2
+    inside = np.maximum(np.einsum("ij,ij->i", posterior[rows], sets.sets), 1e-30)
+    return posterior[rows, label[rows]] * np.where(sets.sets[np.arange(len(rows)), label[rows]], covered / inside, 1)
+
+
+def against_the_picture(label: np.ndarray, picture: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The most that an unchecked vote can be trusted, and the picture's class where it speaks against one, or -1."""
+    every, suggested = np.arange(len(label)), picture.argmax(axis=1)
+    own, other = picture[every, label], picture[every, suggested]
+    against = other / prior[suggested] > 2 * own / prior[label]
+    return np.where(against, (1 + own / (own + other)) / 2, 1), np.where(against, suggested, -1)
