@@ -1,5 +1,6 @@
 """How sure a label can be. The posterior takes its sources for independent, and so is far too sure."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,10 +12,17 @@ from d2cnn_core.methods.evidence.votes import VoteEvidence
 
 # How far a label is no surer than its share of the votes: this, times the shares of hard images and of wrong votes.
 SHARED_DOUBT = 6.0
+# A few images cannot show that none is hard, so this many are imagined, of which half are.
+_UNSEEN_IMAGES = 60
 
 
 def among_votes(
-    label: np.ndarray, log_picture: np.ndarray, kinds: Sequence[np.ndarray], votes: VoteEvidence, accuracy: float
+    label: np.ndarray,
+    log_picture: np.ndarray,
+    kinds: Sequence[np.ndarray],
+    votes: VoteEvidence,
+    accuracy: float,
+    say: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """For the images with several votes; and the share of hard images, on which people share their mistakes.
 
@@ -25,11 +33,16 @@ def among_votes(
     for at, kind in enumerate(kinds):
         joint = (log_picture + kind)[rows]
         evidence[at], for_label[at] = logsumexp(joint, axis=1), joint[np.arange(len(rows)), label[rows]]
-    hard = fit_share(*softmax(evidence, axis=0))[0]
+    hard = (fit_share(*softmax(evidence, axis=0))[0] * len(rows) + _UNSEEN_IMAGES / 2) / (len(rows) + _UNSEEN_IMAGES)
     shares = np.log([[1 - hard], [hard]])
     sure = np.exp(logsumexp(for_label + shares, axis=0) - logsumexp(evidence + shares, axis=0))
     voted = votes.tallies[rows, label[rows]] / votes.totals[rows]
-    return sure - min(1, SHARED_DOUBT * hard * (1 - accuracy)) * np.maximum(0, sure - voted), hard
+    # The votes say how much doubt to add. The picture, as far as it has earned a say, helps to tell where.
+    backed = voted + (1 - 1 / say[rows, 0]) * (np.exp(log_picture[rows, label[rows]]) - voted)
+    amount, where = np.maximum(0, sure - voted).sum(), np.maximum(0, sure - backed)
+    error = 1 - accuracy + 2 * math.sqrt((1 - accuracy) / votes.totals.sum())  # Few votes may flatter the annotators.
+    pull = min(1, SHARED_DOUBT * hard * error * amount / max(where.sum(), 1e-9))
+    return sure - pull * where, hard
 
 
 def among_candidates(

@@ -96,12 +96,12 @@ class Fusion:
 
         target, label, runner_up, say = self._decide(by_labels, by_picture, posterior, picture, accuracy)
         del by_labels, by_picture
-        figures = {"sharpness": sharpness, "picture_say": say}
+        figures = {"sharpness": sharpness, "picture_say": float(say.mean())}
         votes, chosen = self._votes, (np.arange(len(label)), label)
         confidence = posterior[chosen].astype(float)
         confidence[self._sets.rows] = among_candidates(label, posterior, picture, self._sets)
         if votes.several.any():
-            confidence[votes.several], hard = among_votes(label, np.log(picture + 1e-30), kinds, votes, accuracy)
+            confidence[votes.several], hard = among_votes(label, np.log(picture + 1e-30), kinds, votes, accuracy, say)
             figures |= {"annotator_accuracy": accuracy, "hard_images": hard}
         if self._stated is not None:
             # Errors that the user knows of, and that nothing exposes, lie among the votes that were kept.
@@ -121,8 +121,8 @@ class Fusion:
 
     def _decide(
         self, by_labels: np.ndarray, by_picture: np.ndarray, posterior: np.ndarray, picture: np.ndarray, accuracy: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """The target, the label, the runner-up, and the picture's mean say."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The target, the label, the runner-up, and the picture's say."""
         bias, say = self._bias(accuracy), np.ones((len(posterior), 1), np.float32)
         if self._problem.is_held_out:
             pictured = picture.argmax(axis=1)
@@ -130,7 +130,7 @@ class Fusion:
         target = softmax(score := by_labels + say * by_picture, axis=1)
         label = np.add(score, bias, out=bias).argmax(axis=1)
         score[np.arange(len(label)), label] = -np.inf
-        return target, label, score.argmax(axis=1), float(say.mean())
+        return target, label, score.argmax(axis=1), say
 
     def _bias(self, accuracy: float) -> np.ndarray:
         """What is added for the label alone: where the data cannot tell, it stays with the people."""

@@ -36,7 +36,7 @@ def fit_share(usual: np.ndarray, other: np.ndarray) -> tuple[float, float]:
 
 
 class PictureEvidence:
-    """P(class | picture) = softmax(s · log prediction) · M.
+    """P(class | picture) = softmax(log prior + s · log(prediction / its mean)) · M.
 
     s is the sharpness. Row k of M says what the class really is when the picture says k, so two classes that it cannot
     tell apart get the same share, and a class that it cannot see keeps its prior.
@@ -44,7 +44,9 @@ class PictureEvidence:
 
     def __init__(self, prediction: np.ndarray, prior: np.ndarray, likelihood: np.ndarray, sharpest: float) -> None:
         """`likelihood` is that of each image's other evidence under each class."""
-        self._log_prediction, self.prior = np.log(np.maximum(prediction, 1e-12)), prior
+        # Sharpening the prediction itself would sharpen the common classes' advantage too.
+        self._log_lift = np.log(np.maximum(prediction, 1e-12)) - np.log(prediction.mean(axis=0) + 1e-12)
+        self.prior = prior
         rows = sample_rows(prediction)
         sample, by_chance = likelihood[rows], likelihood[rows] @ prior
 
@@ -57,7 +59,7 @@ class PictureEvidence:
 
     def said(self, rows: slice, sharpness: float | None = None) -> np.ndarray:
         power = np.float32(self.sharpness if sharpness is None else sharpness)
-        return softmax(power * self._log_prediction[rows], axis=1)
+        return softmax(power * self._log_lift[rows] + np.log(self.prior), axis=1)
 
     def probabilities(self, likelihood: np.ndarray) -> np.ndarray:
         """images × classes, with M drawn towards one miss rate as firmly as foresees the other evidence best."""
