@@ -4,12 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import entr, softmax
 
 from d2cnn_core.methods.confidence import against_the_picture, among_candidates, among_votes
 from d2cnn_core.methods.evidence.candidates import CandidateEvidence
 from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED, check_votes
-from d2cnn_core.methods.evidence.picture import PictureEvidence
+from d2cnn_core.methods.evidence.picture import PictureEvidence, sample_rows
 from d2cnn_core.methods.evidence.say import picture_say
 from d2cnn_core.methods.evidence.votes import VoteEvidence
 from d2cnn_core.methods.problem import Problem
@@ -20,13 +20,15 @@ _USUAL_ACCURACY, _USUAL_COVERAGE = 0.8, 0.97
 _ASSUMED_VOTES, _STATED_VOTES = 1, 200
 # The least lead, in log odds, that the labels alone give the best candidate over any other class.
 _CANDIDATE_LEAD = 1.0
+# Pictures that remove less than this share of the uncertainty cannot hold the annotators' confusions in place.
+_TELLING = 0.25
 _SUREST = 0.999999  # Only an answer is certain.
 _FORBIDDEN = np.float32(1e6)
 
 
 class Weighed(NamedTuple):
     posterior: np.ndarray
-    """images × classes, with every source taken as independent. The next step learns the annotators from it."""
+    """images × classes, from which the next step learns the annotators."""
     target: np.ndarray
     label: np.ndarray
     runner_up: np.ndarray
@@ -111,7 +113,14 @@ class Fusion:
             confidence = np.where(votes.lone, np.minimum(confidence, most), confidence)
             runner_up = np.where(votes.lone & (suggested >= 0), suggested, runner_up)
         confidence = np.where(self._problem.certain >= 0, 1, confidence.clip(0, _SUREST)).astype(np.float32)
-        return Weighed(posterior, target, label, runner_up, confidence, figures)
+        return Weighed(self._anchored(posterior, picture, prior), target, label, runner_up, confidence, figures)
+
+    def _anchored(self, posterior: np.ndarray, picture: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """With only each other to go by, the estimates can drift until one annotator's habit passes for the truth."""
+        told = 1 - entr(picture[sample_rows(picture)]).sum(axis=1).mean() / entr(prior).sum()
+        if told >= _TELLING or not self._votes.several.any():
+            return posterior
+        return posterior + np.float32(1 - max(0, told) / _TELLING) * (self.first_belief() - posterior)
 
     def _picture(self, prediction: np.ndarray, prior: np.ndarray, by_labels: np.ndarray) -> tuple[np.ndarray, float]:
         likelihood = softmax(by_labels - np.log(prior), axis=1)

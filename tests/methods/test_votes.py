@@ -159,3 +159,14 @@ def test_the_likelihood_of_shared_mistakes_is_dirichlet_multinomial():
     chances = np.array([[0.75, 0.25], [0.25, 0.75]])
     assert independent == pytest.approx(stats.multinomial.logpmf([3, 1], 4, chances), abs=0.01)
     assert shared == pytest.approx(stats.dirichlet_multinomial.logpmf([3, 1], chances * (1 / OVERLAP - 1), 4), abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_opposite_habits_do_not_pass_for_the_truth_when_the_pictures_tell_nothing(seed):
+    dataset, truth = simulate(Case(images=380, classes=19, annotators=3, signal=0), seed)
+    row, voter = dataset.votes["row"], dataset.votes["annotator"].to_numpy()
+    slips = np.random.default_rng(seed).random(len(row)) < np.array([0.45, 0.15, 0.3])[voter]
+    label = (truth[row] + slips * np.where(voter % 2, 1, -1)) % 19
+    dataset = replace(dataset, votes=dataset.votes.assign(label=label))
+    last = train_on_features(dataset, dataset.features, np.arange(380), Settings())
+    assert (last.label == truth).mean() >= majority_shares(dataset)[np.arange(380), truth].mean() - 0.01
