@@ -3,7 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from d2cnn_core.files import app_folder
+from d2cnn_core.paths import app_folder
 from d2cnn_core.process import keep_freed_memory
 from pages.server import LocalOnly
 from pages.widgets.text import asset, show_known_error

@@ -1,4 +1,4 @@
-// Shared by the gallery and the review card. Users' text only ever goes into textContent.
+// Shared by every component. Users' text only ever goes into textContent.
 
 function add(parent, tag, className = "", text = "") {
   const element = parent.appendChild(document.createElement(tag));

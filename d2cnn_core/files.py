@@ -1,4 +1,4 @@
-"""Writing files so that a crash never leaves half of one, and finding the files that ship with the product."""
+"""Writing files so that a crash never leaves half of one, and reading back what may be damaged."""
 
 import hashlib
 import os
@@ -41,12 +41,6 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-def app_folder() -> Path:
-    """Where app.py, pages/ and assets/ lie: inside the package in a wheel, beside it in a clone."""
-    package = Path(__file__).resolve().parent
-    return package / "_app" if (package / "_app").is_dir() else package.parent
 
 
 def write_array(destination: Path, rows: int, chunks: Iterable[np.ndarray]) -> None:

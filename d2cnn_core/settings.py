@@ -24,8 +24,7 @@ class _Range(NamedTuple):
             return
         bounds = {"at least": self.least, "below": self.below, "at most": self.up_to}
         wanted = " and ".join(f"{words} {bound}" for words, bound in bounds.items() if bound < math.inf)
-        flag = name.replace("_", "-")
-        raise InputError(f"{self.title} (--{flag}) must be {'a whole number, ' * self.whole}{wanted}, not {value}.")
+        raise InputError(f"{self.title} must be {'a whole number, ' * self.whole}{wanted}, not {value}.", name)
 
 
 class _OneOf(NamedTuple):
@@ -94,4 +93,6 @@ class Settings:
         if not self.backbone.strip():
             raise InputError("The backbone is empty. Use auto, small-cnn, resnet20, or an encoder's name or folder.")
         if self.fine_tune and self.backbone in SCRATCH_BACKBONES:
-            raise InputError(f"--fine-tune needs a pretrained encoder, and {self.backbone} trains from scratch.")
+            raise InputError(
+                f"Fine-tuning needs a pretrained encoder, and {self.backbone} trains from scratch.", "fine_tune"
+            )

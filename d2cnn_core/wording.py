@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 def examples(names: Iterable[str], most: int = 5) -> str:
     """The first few names, for a message."""
-    listed = [name if len(name) <= 80 else name[:79] + "…" for name in names]
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+    listed = names if isinstance(names, list) else list(names)
+    shown = [name if len(name) <= 80 else name[:79] + "…" for name in listed[:most]]
+    return ", ".join(shown) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,98 +1,29 @@
 """Bring in images and labels, and check what was read."""
 
-import uuid
 from contextlib import suppress
-from pathlib import Path
 
 import streamlit as st
 
-from d2cnn_core.data.importing.options import ImportOptions
-from d2cnn_core.data.synthetic import Ambiguity
+from d2cnn_core.data.importing.report import ImportReport
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs import background
-from d2cnn_core.jobs.background import Job
+from d2cnn_core.jobs.export.tables import for_excel, table_bytes
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.projects.location import is_out_of_reach, relocate_images
-from d2cnn_core.jobs.projects.preview import Preview, preview
+from d2cnn_core.jobs.projects.preview import Preview
 from d2cnn_core.jobs.projects.recognition import answers_left_behind
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.dataset_files import keep_upload
 from d2cnn_core.workspace.projects import Project
 from d2cnn_core.workspace.versions import Version
-from pages.panels.import_form import ambiguity_form, offer_rules, options_form, typed_rules
-from pages.panels.import_report import import_report
+from pages.panels.column_roles import choice_buttons
+from pages.panels.import_form import ambiguity_form, offer_rules, options_form
+from pages.panels.import_report import excerpts, import_report
+from pages.panels.sources import read_again, reading_job, sources_form, watch
 from pages.widgets.address import current_place, go_to, use
 from pages.widgets.live import follow
 from pages.widgets.text import caption, notice, titled, typed_path
 
 NEW_PROJECT = 0
 state = st.session_state
-
-
-def kept(upload: st.runtime.uploaded_file_manager.UploadedFile) -> Path:
-    key = f"upload {upload.file_id}"
-    if key not in state:
-        state[key] = keep_upload(workspace.folder, upload.name, upload.getvalue())
-    return state[key]
-
-
-def sources_form() -> tuple[list[Path], Path | None]:
-    images = typed_path(
-        st.text_input(
-            "Images: a folder or a ZIP",
-            placeholder="~/photos",
-            key="images path",
-            persist_state="session",
-            help="The path on the computer that runs this app. Your files are only read.",
-        )
-    )
-    labels = [
-        kept(upload)
-        for upload in st.file_uploader(
-            "Labels: one file or several",
-            accept_multiple_files=True,
-            help="CSV, TSV, xlsx, Parquet, JSON, XML or .mat.",
-        )
-    ]
-    with st.expander("Other ways in", expanded=bool(state.get("label paths"))):
-        typed = st.text_area(
-            "Paths of label files",
-            placeholder="One per line",
-            key="label paths",
-            persist_state="session",
-            height="content",
-        )
-        if archive := st.file_uploader("Upload a ZIP of images", type="zip"):
-            images = kept(archive)
-        if (
-            st.toggle("The folders' names are the labels", help="For images sorted into one folder per class.")
-            and images
-        ):
-            labels.append(images)
-    return [*filter(None, map(typed_path, typed.splitlines())), *labels], images
-
-
-def reading_job(labels: list[Path], images: Path | None, options: ImportOptions, ambiguity: Ambiguity | None) -> Job:
-    """Read in the background, and again whenever a choice or a file changes."""
-    rules = typed_rules()
-    stamps = [path.stat().st_mtime_ns for path in (*labels, images) if path and path.exists()]
-    request = repr((labels, images, options, rules, ambiguity, stamps))
-    if state.get("request") != request:
-        state["request"] = None
-        background.forget(workspace, state.get("reading key", ""))
-        key = state["reading key"] = f"read {uuid.uuid4()}"
-        started = background.submit(
-            workspace,
-            key,
-            lambda report: preview(workspace, labels, images, options, rules, ambiguity, report),
-            quick=True,
-        )
-        # Set only once the job exists: a new click can end this script at any use of the state.
-        state["request"] = request
-        started.done.wait(1)
-    job = background.find(workspace, state["reading key"])
-    assert job
-    return job
 
 
 def destination(found: Preview) -> tuple[Project | None, str]:
@@ -102,6 +33,21 @@ def destination(found: Preview) -> tuple[Project | None, str]:
     return next((project for project in workspace.projects.all() if project.id == chosen), None), key
 
 
+def check_again() -> None:
+    st.button("Check again", icon=":material/refresh:", on_click=read_again)
+
+
+def list_of_faults(report: ImportReport) -> None:
+    st.download_button(
+        "List them all",
+        lambda: for_excel(table_bytes(report.faults)),
+        "unusable-images.csv",
+        "text/csv",
+        icon=":material/download:",
+        on_click="ignore",
+    )
+
+
 def use_this_data(found: Preview) -> None:
     assert found.imported and found.report
     project, key = destination(found)
@@ -109,12 +55,22 @@ def use_this_data(found: Preview) -> None:
     names = {NEW_PROJECT: f"Start a project: {new_name}"} | {
         each.id: f"Add to {each.name}" for each in workspace.projects.all()
     }
+    if found.report.shortfall:
+        notice(found.report.shortfall, "warning")
     with st.container(horizontal=True, vertical_alignment="center"):
-        notice(f"Ready: {found.report.summary}.", "success")
+        if found.report.shortfall:
+            list_of_faults(found.report)
+        else:
+            notice(f"Ready: {found.report.summary}.", "success")
+        check_again()
         if len(names) > 1:
             start = list(names).index(project.id if project else NEW_PROJECT)
             st.selectbox("Project", names, start, names.__getitem__, key=key, label_visibility="collapsed", width=280)
         if st.button("Use this data", type="primary", icon=":material/arrow_forward:", icon_position="right"):
+            if found.snapshot.is_outdated():
+                read_again()
+                st.toast("The files have changed, so they were read again.")
+                st.rerun()
             version = importing.store(workspace, found.imported, project.name if project else new_name).version
             state["rules of"] = version.project_id
             use(workspace, version.project_id)
@@ -129,12 +85,24 @@ def use_this_data(found: Preview) -> None:
 
 
 def show_preview(found: Preview) -> None:
-    if found.problem:
-        notice(found.problem, "error")
-    else:
+    if found.problem is None:
         use_this_data(found)
-    if found.imported and found.report:
-        import_report(workspace, found.imported, found.report)
+    elif found.waits_for_images and found.report:
+        notice(f"The labels name {found.report.summary}. Now say where the images are.")
+    elif found.problem.choices:
+        notice(found.problem)
+        choice_buttons(files, found.problem, "question")
+    else:
+        notice(found.problem, "error")
+        with st.container(horizontal=True):
+            if found.report and found.report.shortfall:
+                list_of_faults(found.report)
+            check_again()
+    if found.report:
+        import_report(workspace, files, found)
+    else:
+        excerpts(files, found)
+    watch(found.snapshot)
 
 
 def take_up(project: Project, latest: Version) -> None:
@@ -169,7 +137,7 @@ with st.container(gap=None):
     caption("Say where the images and labels are, and check what was read.")
 form, view = st.columns([3, 7], gap="medium")
 with form:
-    labels, images = sources_form()
+    labels, images = sources_form(workspace)
 if not labels:
     with view:
         notice(
@@ -178,7 +146,7 @@ if not labels:
         st.code("image,candidates\na.jpg,horse|donkey\nb.jpg,mule", language=None)
         st.caption(
             "Also read: one vote per row, a column per annotator or per class, captions, and exports from Label "
-            "Studio, Mechanical Turk, Zooniverse and CVAT."
+            "Studio, Mechanical Turk, Toloka, Zooniverse and CVAT."
         )
         if place.project:
             current_project(place.project)
@@ -197,12 +165,12 @@ try:
     with form:
         options = options_form(
             files,
-            known.columns,
+            [column for excerpt in known.excerpts for column in excerpt.columns],
             dataset.classes if dataset else (),
             dataset.annotators if dataset else (),
-            expanded=bool(known.problem and not dataset),
+            expanded=bool(known.problem and known.problem.settings and not dataset),
         )
-        job = reading_job(labels, images, options, ambiguity_form())
+        job = reading_job(workspace, labels, images, options, ambiguity_form())
     with view:
         if job.is_active:
             follow(job)
@@ -215,4 +183,4 @@ try:
             show_preview(known)
 except InputError as error:
     with view:
-        notice(str(error), "error")
+        notice(error.message, "error")

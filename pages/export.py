@@ -10,7 +10,6 @@ from d2cnn_core.errors import GoneError
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.export.destination import FORMATS
 from d2cnn_core.jobs.export.folders import safe_name
-from d2cnn_core.jobs.export.label_studio import has_task
 from d2cnn_core.jobs.export.tables import for_excel
 from d2cnn_core.jobs.export.writing import export, export_bytes, exported_rows
 from d2cnn_core.jobs.results.findings import findings
@@ -34,13 +33,13 @@ def status_table(results: RunLabels) -> None:
     )
 
 
-def download(results: RunLabels, kind: str, title: str, min_confidence: float) -> None:
+def download(results: RunLabels, kind: str, title: str, min_confidence: float, studio: int = 0) -> None:
     def content() -> bytes:
         latest = results
         # With any answer of the last moment. If the run was deleted in that moment, what is on screen remains.
         with suppress(GoneError):
             latest = load_labels(workspace, results.run)
-        written = export_bytes(workspace, latest, kind, min_confidence)
+        written = export_bytes(workspace, latest, kind, min_confidence, studio)
         return for_excel(written) if kind == "csv" else written
 
     what = {"html": "summary", "label-studio": "predictions"}.get(kind, "labels")
@@ -48,17 +47,20 @@ def download(results: RunLabels, kind: str, title: str, min_confidence: float) -
         st.download_button(
             title,
             content,
-            safe_name(f"{results.run.name}-{what}") + FORMATS[kind],
+            safe_name(f"{results.run.name}-{what}" + f"-{studio + 1}" * bool(studio)) + FORMATS[kind],
+            key=f"download {kind} {studio}",
             type="primary" if kind == "csv" else "secondary",
             icon=":material/download:",
             on_click="ignore",
             width=230,
         )
-        caption("Covers every image, however sure" if kind == "html" else held(results, kind, min_confidence))
+        covers = "Covers every image, however sure" if kind == "html" else held(results, kind, min_confidence, studio)
+        is_one_of_several = kind == "label-studio" and len(results.dataset.studio) > 1
+        caption(f"{covers}, for {results.dataset.studio[studio].title}" if is_one_of_several else covers)
 
 
-def held(results: RunLabels, kind: str, min_confidence: float) -> str:
-    return f"{len(exported_rows(results, kind, min_confidence)):,} of {counted(len(results.dataset), 'image')}"
+def held(results: RunLabels, kind: str, min_confidence: float, studio: int = 0) -> str:
+    return f"{len(exported_rows(results, kind, min_confidence, studio)):,} of {counted(len(results.dataset), 'image')}"
 
 
 def class_folders(results: RunLabels, min_confidence: float) -> None:
@@ -105,8 +107,8 @@ with right:
     )
     download(results, "csv", "Download CSV", least)
     download(results, "parquet", "Parquet", least)
-    if results.dataset.studio_control and has_task(results.dataset).any():
-        download(results, "label-studio", "Label Studio predictions", least)
+    for at in range(len(results.dataset.studio)):
+        download(results, "label-studio", "Label Studio predictions", least, at)
     download(results, "html", "Summary to share", least)
     if results.dataset.features is None:
         class_folders(results, least)

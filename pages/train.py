@@ -48,7 +48,7 @@ def new_run(workspace: Workspace, version: Version, busy: bool) -> None:
             st.rerun()
     except InputError as error:
         with top:
-            notice(str(error), "error")
+            notice(error.message, "error")
         return
     caption(f"{note} {describe_cost(workspace, version, recipe)}")
 
@@ -79,7 +79,7 @@ def progress_so_far(workspace: Workspace, run: Run) -> None:
     try:
         results = load_labels(workspace, run)
     except InputError as error:
-        notice(str(error), "error")
+        notice(error.message, "error")
         if run.state != "failed" and not is_live(workspace, run):
             st.button("Start again", on_click=start_run, args=[workspace, run, True])
         return

@@ -57,7 +57,7 @@ def d2cnn(monkeypatch, capsys):
         with pytest.raises(SystemExit) as ending:
             main()
         outcome = Outcome(ending.value.code, *capsys.readouterr())
-        assert outcome.status == status, outcome.err
+        assert status in (None, outcome.status), outcome.err
         return outcome
 
     return run

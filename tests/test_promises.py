@@ -172,3 +172,10 @@ def test_json_and_accuracy_flags(command):
     options = typer.main.get_command(cli).commands[command].params
     promised = {"--json"} if command == "export" else {"--json", "--annotator-accuracy"}
     assert {flag for option in options for flag in option.opts} >= promised
+
+
+@pytest.mark.parametrize("command", ["check", "clean", "tune"])
+def test_flags_for_headings_and_teams(command):
+    options = typer.main.get_command(cli).commands[command].params
+    flags = {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+    assert flags >= {"--columns", "--same-annotators", "--separate-annotators"}

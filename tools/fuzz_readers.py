@@ -8,6 +8,7 @@ import tempfile
 import time
 import traceback
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from d2cnn_core.data.importing.report import make_report
 from d2cnn_core.errors import InputError
 
 SAMPLES = Path(__file__).parent.parent / "tests" / "samples"
+_TOOLS = ("studio", "mturk", "toloka", "zooniverse", "cvat", "forms")
 _PIECES = [
     *(mark.encode() for mark in ",;|\t\n\r\"'\\[]{}():<>/. -0é\0\ufeff"),
     b"NA",
@@ -38,17 +40,11 @@ _VALUES: list[Any] = [None, True, 0, -1.5, "", "a.jpg", [], {}, [None], [[]], [{
 
 def seeds() -> dict[str, list[tuple[str, bytes]]]:
     """Good files, by reader."""
-    found: dict[str, list[tuple[str, bytes]]] = {
-        "tables": [],
-        "label-studio": [],
-        "mturk": [],
-        "zooniverse": [],
-        "cvat": [],
-    }
-    for path in sorted([*(SAMPLES / "tables").iterdir(), *(SAMPLES / "tools").iterdir()]):
-        found[next((kind for kind in found if path.name.startswith(kind)), "tables")].append(
-            (path.name, path.read_bytes())
-        )
+    found: dict[str, list[tuple[str, bytes]]] = defaultdict(list)
+    for path in sorted(path for folder in ("tables", "tools", "readings") for path in (SAMPLES / folder).iterdir()):
+        if path.is_file() and path.suffix not in (".toml", ".npy"):
+            plain = "nested" if path.suffix in (".json", ".jsonl", ".manifest") else "tables"
+            found[next((tool for tool in _TOOLS if tool in path.name), plain)].append((path.name, path.read_bytes()))
     frame = pd.read_csv(SAMPLES / "tables" / "votes-long.csv")
     workbook, matlab, archive = io.BytesIO(), io.BytesIO(), io.BytesIO()
     frame.to_excel(workbook, index=False)

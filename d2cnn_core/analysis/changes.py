@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.errors import Message
 from d2cnn_core.wording import counted, examples
 
 # A class is worth a warning when it loses this share of the images that were voted to it, and this many.
@@ -42,6 +43,9 @@ def shrinking_warnings(dataset: Dataset, label: np.ndarray) -> list[str]:
         return []
     which = examples(f"{dataset.classes[k]} ({lost[k]:,} of {voted[k]:,})" for k in shrunk[np.argsort(-lost[shrunk])])
     return [
-        f"A large share of the images voted to a class got another label: {which}. Look at them under "
-        '"Differs from majority" in Explore, or keep every label among its candidates (--no-overrule).'
+        Message(
+            f"A large share of the images voted to a class got another label: {which}. Look at them under "
+            '"Differs from majority" in Explore, or keep every label among its candidates.',
+            "overrule",
+        )
     ]

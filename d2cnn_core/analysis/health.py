@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from d2cnn_core.catalogue import METHODS
+from d2cnn_core.errors import Message
 from d2cnn_core.presets import Recipe
 from d2cnn_core.wording import examples
 
@@ -17,7 +18,7 @@ def run_warnings(
     """`figures` runs up to the epoch that `label` comes from. Early epochs are given time to settle."""
     if len(figures) < 0.6 * recipe.epochs:
         return []
-    warnings = []
+    warnings: list[str] = []
     sizes = candidates.sum(axis=1)
     informative = sizes < len(classes)
     expected = np.einsum("i,ij->j", (informative / sizes).astype(np.float32), candidates)
@@ -25,8 +26,14 @@ def run_warnings(
     if vanished.any():
         overrules = recipe.overrule is not False and METHODS[recipe.method].weighs_evidence
         warnings.append(
-            f"Hardly any image is labelled {examples(compress(classes, vanished))}, though it is often a candidate. "
-            f"If the class does occur, lower α or T_max{', or forbid overruling (--no-overrule)' * overrules}."
+            Message(
+                f"Hardly any image is labelled {examples(compress(classes, vanished))}, "
+                "though it is often a candidate. "
+                f"If the class does occur, lower α or T_max{', or forbid overruling' * overrules}.",
+                "alpha",
+                "t_max",
+                *["overrule"] * overrules,
+            )
         )
     covering, chance = figures["covering_rate"].iloc[-1], sizes.mean() / len(classes)
     if _locked_in(figures, recipe):

@@ -15,7 +15,7 @@ NoBrowserFlag = Annotated[bool, Option("--no-browser", help="Do not open a brows
 
 def app(port: PortFlag = None, no_browser: NoBrowserFlag = False, workspace: WorkspaceFlag = None) -> None:
     """Open the app."""
-    from d2cnn_core.files import app_folder
+    from d2cnn_core.paths import app_folder
     from d2cnn_core.workspace import Workspace
 
     os.environ["D2CNN_WORKSPACE"] = str(Workspace(workspace).folder)

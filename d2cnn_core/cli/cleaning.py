@@ -36,7 +36,7 @@ def check(
         check_table_destination(store, out, imported.inputs)
     with shown_progress() as report:
         imported = importing.check(store, imported, report) if imported.source else imported
-    show("\n".join(make_report(imported).lines()))
+    show(*make_report(imported).lines())
     if out:
         write_table(imported.dataset.listing(), out)
 

@@ -2,11 +2,14 @@
 
 import os
 import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
+
+from d2cnn_core.errors import worded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,20 +19,45 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+_FLAGS = {
+    "label_columns": "--label-column",
+    "drop_annotators": "--drop-annotator",
+    "overrule": "--no-overrule",
+    "relocate": "d2cnn relocate RUN --images PATH",
+    "restart": "d2cnn resume RUN --restart",
+}
+
+
+def _flag(setting: str) -> str:
+    return _FLAGS.get(setting, f"--{setting.replace('_', '-')}")
+
+
+def _with_value(setting: str, value: Any) -> str:
+    flag = _flag(setting)
+    if isinstance(value, bool):
+        return flag if value else flag.replace("same", "separate")
+    values = [value] if isinstance(value, str) else [",".join(value)] if setting == "columns" else value
+    return " ".join(f"{flag}{'=' if each.startswith('-') else ' '}{shlex.quote(each)}" for each in values)
+
+
+def with_flag_names(text: str) -> str:
+    return worded(text, _flag, _with_value)
+
+
 def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
     stream.write(_CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding) + "\n")
     stream.flush()
 
 
-def say(text: str) -> None:
+def say(*lines: str) -> None:
     """Progress and remarks, on standard error."""
-    _write(text, sys.stderr)
+    _write("\n".join(map(with_flag_names, lines)), sys.stderr)
 
 
-def show(text: str) -> None:
-    """RunLabels, on standard output."""
-    _write(text, sys.stdout)
+def show(*lines: str) -> None:
+    """Results, on standard output."""
+    _write("\n".join(map(with_flag_names, lines)), sys.stdout)
 
 
 def table_text(table: "pd.DataFrame") -> str:

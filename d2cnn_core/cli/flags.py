@@ -34,13 +34,20 @@ def reading_flags(
     layout: Annotated[str | None, Option(help=f"{', '.join(LAYOUTS)}. Else recognised.")] = None,
     image_column: Annotated[str | None, Option(help="The column, or data key, that names the image.")] = None,
     label_column: Annotated[list[str] | None, Option(help="A column or question with labels. Repeatable.")] = None,
-    annotator_column: Annotated[str | None, Option(help="The column that says who voted.")] = None,
-    count_column: Annotated[str | None, Option(help="The column with the number of votes.")] = None,
+    annotator_column: Annotated[str | None, Option(help="The column that says who voted, or none.")] = None,
+    count_column: Annotated[str | None, Option(help="The column with the number of votes, or none.")] = None,
+    columns: Annotated[str | None, Option(metavar="A,B,C", help="Names for a file with no header.")] = None,
+    same_annotators: Annotated[
+        bool | None,
+        Option("--same-annotators/--separate-annotators", help="Whether one name is one person in all the files."),
+    ] = None,
     separator: Annotated[str | None, Option(help="What parts the labels within a cell, or none.")] = None,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
     encoding: Annotated[str | None, Option(help="The text encoding, such as cp1250.")] = None,
     workflow: Annotated[str | None, Option(help="The Zooniverse workflow id.")] = None,
-    keep_na: Annotated[bool, Option("--keep-na", help="Read a vote of NA as a class.")] = False,
+    keep_na: Annotated[
+        bool, Option("--keep-na", help="Read placeholders, such as NA, NULL or -1, as classes.")
+    ] = False,
     classes: Annotated[
         str | None, Option(help="For captions: a file with Name|alias|alias on each line, or a comma-separated list.")
     ] = None,
@@ -60,6 +67,8 @@ def reading_flags(
         label_columns=label_column or (),
         annotator_column=annotator_column,
         count_column=count_column,
+        columns=[name.strip() for name in columns.split(",")] if columns else (),
+        same_annotators=same_annotators,
         separator=separator,
         sheet=sheet,
         encoding=encoding,

@@ -7,6 +7,7 @@ from d2cnn_core.cli import flags
 from d2cnn_core.cli.console import say, shown_progress
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.errors import InputError
+from d2cnn_core.paths import full_path
 
 if TYPE_CHECKING:
     from d2cnn_core.workspace import Workspace
@@ -45,12 +46,12 @@ class Intake:
             imported = importing.read(self.labels or [], self.images, options, self.truth, rules)
             report = make_report(imported)
             remarks = [*report.files, report.summary, *report.notes]
-        answers = [self.answers.expanduser().resolve()] if self.answers else []
+        answers = [full_path(self.answers)] if self.answers else []
         check_export(workspace, imported.dataset, self.out, self.format, [*imported.inputs, *answers])
         workspace.runs.require_free(self.name)
         with shown_progress() as progress:
             version, joined = importing.store(workspace, imported, self.project, progress, name=DEMO_NAME * self.demo)
-        say("\n".join([*remarks, joined]))
+        say(*remarks, joined)
         for file in answers:
-            say("\n".join(record_answers(workspace, version, file, new_classes=self.new_classes, repeated=True)))
+            say(*record_answers(workspace, version, file, new_classes=self.new_classes, repeated=True))
         return version

@@ -10,6 +10,7 @@ from d2cnn_core.cli import flags
 from d2cnn_core.cli.console import say, show, show_table
 from d2cnn_core.cli.stored_runs import open_run
 from d2cnn_core.errors import InputError
+from d2cnn_core.paths import full_path
 from d2cnn_core.wording import counted
 
 
@@ -46,11 +47,11 @@ def review(
         raise InputError("Give --answers FILE to record answers, or --log --out FILE for their log.")
     store, found = open_run(run, workspace)
     if out:
-        check_table_destination(store, out, [answers.expanduser().resolve()] if answers else [])
+        check_table_destination(store, out, [full_path(answers)] if answers else [])
     if answers:
         version = store.versions.get(found.version_id)
         said = record_answers(store, version, answers, by, new_classes=new_classes)
-        say("\n".join([*said, *place_answers(store, version).notes]))
+        say(*said, *place_answers(store, version).notes)
     if log and out:
         write_table(table := answer_log(store, found.project_id), out)
         say(f"Wrote {out}: {counted(len(table), 'row')}.")

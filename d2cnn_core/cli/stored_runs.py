@@ -13,6 +13,8 @@ from typer import Option
 
 from d2cnn_core.cli import flags
 from d2cnn_core.cli.console import say, show, show_table, shown_progress
+from d2cnn_core.errors import prefixed
+from d2cnn_core.paths import full_path
 
 if TYPE_CHECKING:
     from d2cnn_core.jobs.results.labels import RunLabels
@@ -78,16 +80,12 @@ def _export(
     with shown_progress() as report:
         written = export(store, results, out, kind, min_confidence, report)
     counts = ", ".join(f"{count:,} {status}" for status, count in results.status_counts().items() if count)
-    warnings = [f"Warning: {warning}" for warning in results.warnings()]
+    warnings = [prefixed("Warning: ", warning) for warning in results.warnings()]
     say(
-        "\n".join(
-            [
-                f"{results.run.name}, epoch {results.epoch} of {results.run.recipe.epochs}: {counts}.",
-                *findings(results),
-                *warnings,
-                *written,
-            ]
-        )
+        f"{results.run.name}, epoch {results.epoch} of {results.run.recipe.epochs}: {counts}.",
+        *findings(results),
+        *warnings,
+        *written,
     )
     if as_json:
         show(json.dumps(summary_values(results)))
@@ -163,7 +161,7 @@ def predict(
     from d2cnn_core.jobs.runs.predict import predict as predict_images
 
     store, found = open_run(run, workspace)
-    check_table_destination(store, out, [images.expanduser().resolve()])
+    check_table_destination(store, out, [full_path(images)])
     with shown_progress() as report:
         table = predict_images(store, found, images, report, device)
     write_table(table, out)

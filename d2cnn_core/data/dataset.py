@@ -1,12 +1,14 @@
 """A dataset: the images that the labels name, the classes, and the votes between them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from d2cnn_core.data.names import join_names
+from d2cnn_core.data.studio import StudioProject
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Dataset:
     """row, label and annotator as positions (annotator -1 if unknown); count (NaN in a plain set); candidate."""
     classes: list[str]
     annotators: list[str]
-    studio_control: dict[str, str] = field(default_factory=dict)
+    studio: Sequence[StudioProject] = ()
     features: np.ndarray | None = None
     """One vector per image, where the input brought its own instead of pictures."""
 
@@ -50,6 +52,11 @@ class Dataset:
         return matrix
 
     @cached_property
+    def is_bare(self) -> np.ndarray:
+        """The images without any label."""
+        return np.bincount(self.votes["row"], minlength=len(self)) == 0
+
+    @cached_property
     def set_sizes(self) -> np.ndarray:
         return self.candidates.sum(axis=1)
 
@@ -72,7 +79,8 @@ class Dataset:
         """image, candidates and votes, written as in the export. `rows` must ascend."""
         rows = np.arange(len(self)) if rows is None else rows
         escaped = [join_names([name]) for name in self.classes]
-        position, labels = np.nonzero(self.candidates[rows])
+        has_none = self.is_bare[rows] & (self.images["state"].iloc[rows] == "excluded").to_numpy()
+        position, labels = np.nonzero(self.candidates[rows] & ~has_none[:, None])
         tallies = self.tallies[self.tallies["row"].isin(rows)]
         votes = [f"{escaped[k]}:{count:.10g}" for k, count in zip(tallies["label"], tallies["count"], strict=True)]
         return pd.DataFrame(

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from d2cnn_core.data.studio import StudioProject
+
 
 class Ballot(NamedTuple):
     """One statement about one image. Several labels mean "one of these", and share the count."""
@@ -33,23 +35,31 @@ class Reading:
     layout: str
     ballots: list[Ballot]
     notes: list[str] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)
+    first_rows: list[list[str]] = field(default_factory=list)
+    """The headings, and the rows below them."""
+    questions: list[str] = field(default_factory=list)
+    """What a tool's export offers in the place of columns."""
     roles: dict[str, list[str]] = field(default_factory=dict)
     """The columns used as image, labels, annotator and count."""
-    local_annotators: bool = False
-    """Whether numbered annotators mean something in this file only."""
-    studio_control: dict[str, str] = field(default_factory=dict)
+    times: Sequence[str] | None = None
+    """When each ballot was cast. Those that start with the year say which of someone's votes is the latest."""
+    studio: StudioProject | None = None
     features: np.ndarray | None = None
     truth: list[str] | None = None
 
 
-def votes_table(ballots: Sequence[Ballot]) -> pd.DataFrame:
-    """One row per label of each ballot. An image named without a label has one row, whose label is empty."""
+def votes_table(ballots: Sequence[Ballot], times: Sequence[str] | None = None) -> pd.DataFrame:
+    """One row per label of each ballot. An image named without a label has one row, whose label is empty.
+
+    Ballots are numbered in the order in which they were cast.
+    """
     sizes = np.array([len(ballot.labels) or 1 for ballot in ballots])
     table = pd.DataFrame(ballots, columns=list(Ballot._fields)).drop(columns="labels")
     table["count"] = table["count"].astype(float) / sizes
     table = table.loc[table.index.repeat(sizes)].rename_axis("ballot").reset_index()
     table["label"] = [label for ballot in ballots for label in ballot.labels or ("",)]
+    if times and (moments := pd.Series(times, dtype=str)).str.match(r"\d{4}\D|$").all():
+        table["ballot"] = moments.rank(method="first").to_numpy(int)[table["ballot"]] - 1
     return table
 
 

@@ -71,7 +71,9 @@ def load_encoder(name: str, side: int | None = None) -> Encoder:
         encoder.width()
     except (TypeError, ValueError, AttributeError, RuntimeError) as error:
         raise InputError(
-            f'"{name}" cannot encode images of {encoder.side} px ({error}). Choose another backbone or --image-size.'
+            f'"{name}" cannot encode images of {encoder.side} px ({error}). Choose another backbone or size.',
+            "backbone",
+            "image_size",
         ) from None
     return encoder
 
@@ -103,5 +105,6 @@ def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
     raise InputError(
         f'The encoder "{name}" is not on this computer and could not be loaded from huggingface.co. Check the name and '
         "connect to the internet once, or give a folder that holds the model as the backbone, or train without "
-        f"one (--backbone small-cnn). The cause: {cause}"
+        f"one, with small-cnn as the backbone. The cause: {cause}.",
+        "backbone",
     )

@@ -54,7 +54,10 @@ class Trainer:
             if not all(map(math.isfinite, terms.values())):
                 raise RunError(
                     f"The loss stopped being finite in epoch {self.epochs_done + 1}. "
-                    "Lower T_max (--t-max), α (--alpha) or the learning rate (--learning-rate)."
+                    "Lower T_max, α or the learning rate.",
+                    "t_max",
+                    "alpha",
+                    "learning_rate",
                 )
             self.method.end_epoch(predictions)
             del predictions

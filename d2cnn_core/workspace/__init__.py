@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from d2cnn_core.paths import full_path
 from d2cnn_core.workspace.answers import Answers
 from d2cnn_core.workspace.cache import Cache
 from d2cnn_core.workspace.database import Database
@@ -17,7 +18,7 @@ _OWN_FOLDERS = ("datasets", "uploads", "runs", "written", "benchmarks", "cache")
 
 class Workspace:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = Path(folder or os.environ.get("D2CNN_WORKSPACE") or "~/.d2cnn").expanduser().resolve()
+        self.folder = full_path(folder or os.environ.get("D2CNN_WORKSPACE") or "~/.d2cnn")
         database = Database(self.folder)
         self.projects = Projects(database)
         self.versions = Versions(database, self.folder)

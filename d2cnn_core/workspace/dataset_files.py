@@ -4,14 +4,17 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.data.studio import StudioProject
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import UNREADABLE, read_array, write_array, write_bytes
 
@@ -20,7 +23,9 @@ _CHUNK = 50_000
 
 def write_dataset(parent: Path, dataset: Dataset, truth: np.ndarray | None) -> str:
     """Name the folder. Writing the same dataset again mends any file of it that is damaged."""
-    names = {"classes": dataset.classes, "annotators": dataset.annotators, "studio_control": dataset.studio_control}
+    names: dict[str, Any] = {"classes": dataset.classes, "annotators": dataset.annotators, "studio_control": {}}
+    if dataset.studio:
+        names["studio"] = list(map(asdict, dataset.studio))
     files = {
         "images.parquet": dataset.images.to_parquet(index=False),
         "votes.parquet": dataset.votes.to_parquet(index=False),
@@ -51,12 +56,15 @@ def _keep(path: Path, content: bytes) -> None:
 def read_dataset(folder: Path) -> Dataset:
     """Safe to keep: the folder is named after its content."""
     with _readable(folder):
-        return Dataset(
-            pd.read_parquet(folder / "images.parquet"),
-            pd.read_parquet(folder / "votes.parquet"),
-            features=optional_array(folder / "features.npy"),
-            **json.loads((folder / "names.json").read_bytes()),
-        )
+        images, votes = (pd.read_parquet(folder / name) for name in ("images.parquet", "votes.parquet"))
+        names = json.loads((folder / "names.json").read_bytes())
+        studio = [StudioProject(**project) for project in names.get("studio", ())]
+        if control := names["studio_control"]:  # Format 1 knew one project, and kept its tasks with the images.
+            known = images[images["task"].str.fullmatch(r"[0-9]+")]
+            tasks = {image: [int(task)] for image, task in zip(known["image"], known["task"], strict=True)}
+            studio = [StudioProject("Label Studio", "", **control, tasks=tasks)] if tasks else []
+        features = optional_array(folder / "features.npy")
+        return Dataset(images, votes, names["classes"], names["annotators"], studio, features)
 
 
 def optional_array(path: Path) -> np.ndarray | None:

@@ -90,10 +90,7 @@ class RunFiles:
             partial.unlink()
 
     def _damaged(self, what: str) -> InputError:
-        return InputError(
-            f"The run's {what} is damaged or missing. Train it again with the same settings: "
-            '"Start again" on the Train page, or d2cnn resume RUN --restart.'
-        )
+        return InputError(f"The run's {what} is damaged or missing. Train it again with the same settings.", "restart")
 
 
 def _compact(record: EpochRecord, candidates: np.ndarray, part: slice) -> np.ndarray:

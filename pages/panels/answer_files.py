@@ -34,7 +34,7 @@ def answer_files(workspace: Workspace, results: RunLabels) -> None:
                     " ".join(record_answers(workspace, results.version, file, name, new_classes=new_classes)), "success"
                 )
             except InputError as error:
-                notice(str(error), "error")
+                notice(error.message, "error")
     with view:
         if (log := answer_log(workspace, project_id)).empty:
             notice("Every answer and every undo will be listed here, with who and when.")

@@ -1,16 +1,19 @@
 """The controls that say how label files are read and shaped."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import streamlit as st
 
-from d2cnn_core.data.importing.options import LAYOUTS, ImportOptions, parse_renames
+from d2cnn_core.data.importing.options import LAYOUTS, NONE, ImportOptions, parse_renames
 from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
 from d2cnn_core.data.synthetic import GENERATORS, Ambiguity
 from d2cnn_core.workspace.projects import Project
+from pages.widgets.text import CONTROLS
 
 _RECOGNISED = "Recognised"
+_TYPED = ("sheet", "workflow", "encoding", "separator")
+_SAME_NAME = {True: "Is one person", False: "Is another person in each"}
 
 
 def _with_chosen(names: Sequence[str], key: str) -> list[str]:
@@ -19,15 +22,27 @@ def _with_chosen(names: Sequence[str], key: str) -> list[str]:
     return list(dict.fromkeys([*filter(None, names), *([chosen] if isinstance(chosen, str) else chosen)]))
 
 
-def _column(title: str, columns: Sequence[str], key: str) -> str | None:
+def _column(setting: str, columns: Sequence[str], files: str) -> str | None:
+    key = f"{setting} {files}"
     return st.selectbox(
-        title, _with_chosen(columns, key), None, key=key, placeholder=_RECOGNISED, accept_new_options=True
+        CONTROLS[setting], _with_chosen(columns, key), None, key=key, placeholder=_RECOGNISED, accept_new_options=True
     )
+
+
+def take_options(files: str, options: Mapping[str, Any]) -> None:
+    """Set the form's controls. It has to be called before they are drawn."""
+    state = st.session_state
+    for setting, value in options.items():
+        if setting == "ignore":
+            state[setting] = list(dict.fromkeys([*state.get(setting, []), *value]))
+        else:
+            state[f"{setting} {files}"] = ", ".join(value) if setting == "columns" else value
 
 
 def typed_rules() -> ClassRules:
     lines = st.session_state.get("rename", "").splitlines()
-    return ClassRules(parse_renames(filter(str.strip, lines)), st.session_state.get("ignore", []))
+    typed = ImportOptions(rename=parse_renames(filter(str.strip, lines)), ignore=st.session_state.get("ignore", []))
+    return ClassRules.of(typed)
 
 
 def offer_rules(project: Project | None) -> None:
@@ -50,57 +65,57 @@ def options_form(
     with st.expander("Layout and columns", expanded=expanded or bool(st.session_state.get(f"opened {files}"))):
         st.session_state[f"opened {files}"] = expanded or st.session_state.get(f"opened {files}")
         values["layout"] = st.selectbox(
-            "Layout",
+            CONTROLS["layout"],
             LAYOUTS,
             None,
             lambda name: LAYOUTS[name][0].upper() + LAYOUTS[name][1:],
             key=f"layout {files}",
             placeholder=_RECOGNISED,
         )
-        values["image_column"] = _column("Image column", columns, f"image {files}")
+        values["image_column"] = _column("image_column", columns, files)
         values["label_columns"] = st.multiselect(
-            "Label columns",
-            _with_chosen(columns, f"labels {files}"),
-            key=f"labels {files}",
+            CONTROLS["label_columns"],
+            _with_chosen(columns, f"label_columns {files}"),
+            key=f"label_columns {files}",
             placeholder=_RECOGNISED,
             accept_new_options=True,
         )
-        values["annotator_column"] = _column("Annotator column", columns, f"annotator {files}")
-        values["count_column"] = _column("Count column", columns, f"count {files}")
+        values |= {name: _column(name, [*columns, NONE], files) for name in ("annotator_column", "count_column")}
+        headings = st.text_input(CONTROLS["columns"], key=f"columns {files}", placeholder="image, horse, mule")
+        values["columns"] = [heading.strip() for heading in headings.split(",")] if headings.strip() else ()
         values["classes"] = st.text_area(
-            "Class names in captions", key=f"classes {files}", placeholder="One class per line: Name|alias|alias"
+            CONTROLS["classes"], key=f"classes {files}", placeholder="One class per line: Name|alias|alias"
         ).splitlines()
-        for place, (name, title) in zip(
-            [*st.columns(2), *st.columns(2)],
-            {
-                "sheet": "Sheet",
-                "workflow": "Zooniverse workflow",
-                "encoding": "Encoding",
-                "separator": "Separator in a cell",
-            }.items(),
-            strict=True,
-        ):
-            values[name] = place.text_input(title, key=f"{name} {files}", placeholder=_RECOGNISED) or None
-        values["keep_na"] = st.toggle("NA is a class, not a missing vote", key=f"na {files}")
+        for place, name in zip([*st.columns(2), *st.columns(2)], _TYPED, strict=True):
+            values[name] = place.text_input(CONTROLS[name], key=f"{name} {files}", placeholder=_RECOGNISED) or None
+        values["keep_na"] = st.toggle(CONTROLS["keep_na"], key=f"keep_na {files}")
     with st.expander("Classes and annotators", key="classes and annotators"):
         st.text_area(
-            "Rename or merge classes", key="rename", placeholder="One per line: pony = horse", persist_state="session"
+            CONTROLS["rename"], key="rename", placeholder="One per line: pony = horse", persist_state="session"
         )
         st.multiselect(
-            "Ignore classes",
+            CONTROLS["ignore"],
             _with_chosen(classes, "ignore"),
             key="ignore",
             persist_state="session",
             help="Their votes are dropped.",
         )
         values["drop_annotators"] = st.multiselect(
-            "Leave out annotators",
+            CONTROLS["drop_annotators"],
             _with_chosen(annotators, f"drop {files}"),
             key=f"drop {files}",
             help="Their votes are dropped.",
         )
+        values["same_annotators"] = st.selectbox(
+            CONTROLS["same_annotators"],
+            _SAME_NAME,
+            None,
+            _SAME_NAME.__getitem__,
+            key=f"same_annotators {files}",
+            placeholder=_RECOGNISED,
+        )
         values["min_share"] = st.slider(
-            "Share of votes that makes a candidate",
+            CONTROLS["min_share"],
             0.0,
             1.0,
             0.0,

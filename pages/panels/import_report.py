@@ -1,26 +1,34 @@
 """What was read and matched, before any training."""
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
 from d2cnn_core.data.importing.assembly import Imported
-from d2cnn_core.data.importing.report import ImportReport
+from d2cnn_core.jobs.projects.preview import Preview
 from d2cnn_core.jobs.results.pictures import addresses_of
 from d2cnn_core.wording import examples
 from d2cnn_core.workspace import Workspace
+from pages.panels.column_roles import choice_buttons, role_table
 from pages.widgets import charts
 from pages.widgets.cards import gallery, plain_card
 from pages.widgets.colours import ACCENT, class_colour
 from pages.widgets.text import bullets, plot_text
 
 _CLASSES_SHOWN = 20
+_FILES_SHOWN = 3
 
 
-def import_report(workspace: Workspace, imported: Imported, report: ImportReport) -> None:
-    if report.images:
-        for column, (kind, names) in zip(st.columns(len(report.images)), report.images.items(), strict=True):
-            column.metric(kind.removeprefix("Matched to ").capitalize(), f"{len(names):,}")
+def excerpts(files: str, found: Preview) -> None:
+    """A tool's export has no roles to choose."""
+    for excerpt in [each for each in found.excerpts if each.rows and (each.roles or not each.layout)][:_FILES_SHOWN]:
+        role_table(files, excerpt)
+
+
+def import_report(workspace: Workspace, files: str, found: Preview) -> None:
+    imported, report = found.imported, found.report
+    assert imported and report
+    excerpts(files, found)
+    _first_images(workspace, imported)
     problems = [f"{kind}: {examples(names, 3)}" for kind, names in report.images.items() if names and kind != "Matched"]
     confused = (
         [f"Most confused: {examples(f'{a} / {b} ({count:,})' for a, b, count in report.confused)}."]
@@ -28,7 +36,11 @@ def import_report(workspace: Workspace, imported: Imported, report: ImportReport
         else []
     )
     bullets([*report.files, *problems, *report.notes, *confused])
-    _preview(workspace, imported)
+    for at, note in enumerate(report.notes):
+        choice_buttons(files, note, f"note {at}")
+    if report.images:
+        for column, (kind, names) in zip(st.columns(len(report.images)), report.images.items(), strict=True):
+            column.metric(kind.removeprefix("Matched to ").capitalize(), f"{len(names):,}")
 
     dataset = imported.dataset
     largest = pd.Series(report.class_sizes).head(_CLASSES_SHOWN)
@@ -58,14 +70,14 @@ def import_report(workspace: Workspace, imported: Imported, report: ImportReport
         charts.show("Images by number of candidates", [bars], "set sizes", 230, {"xaxis": {"type": "category"}})
 
 
-def _preview(workspace: Workspace, imported: Imported) -> None:
+def _first_images(workspace: Workspace, imported: Imported) -> None:
+    """In the file's order, so that they can be compared with its first rows."""
     dataset = imported.dataset
-    rows = dataset.usable_rows[np.argsort(dataset.set_sizes[dataset.usable_rows] == 1, kind="stable")[:6]]
     assert imported.contents is not None
+    rows = dataset.usable_rows[imported.contents["problem"].to_numpy()[dataset.usable_rows] == ""][:6]
     pictures = addresses_of(workspace, imported.contents["picture"].iloc[rows].tolist())
     gallery(
         [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)],
         "preview",
-        one_row=len(rows) == 6,
         clickable=False,
     )

@@ -49,7 +49,7 @@ def _finish(change: Callable[[], None]) -> None:
     try:
         change()
     except InputError as error:
-        notice(str(error), "error")
+        notice(error.message, "error")
         return
     _close()
     st.rerun()

@@ -12,14 +12,11 @@ from d2cnn_core.presets import Recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, PRESETS, SCRATCH_BACKBONES, Settings
 from d2cnn_core.workspace.versions import Version
 from pages.widgets import charts
+from pages.widgets.text import CONTROLS
 
 ALPHAS = (0.0, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0)
 T_MAXES = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-TITLES = {
-    "alpha": "Push towards one class (α)",
-    "gamma": "Memory of past epochs (γ)",
-    "t_max": "Trust in its own targets (T_max)",
-}
+TITLES = {name: CONTROLS[name] for name in ("alpha", "gamma", "t_max")}
 _HELP = {
     "alpha": "Higher resolves images sooner. Too high, and a class can vanish.",
     "gamma": "Higher gives steadier targets that move more slowly.",
@@ -60,7 +57,7 @@ def settings_form(version: Version, traits: ImageTraits | None) -> tuple[Setting
             **_KEEP,
         )
         backbone = st.selectbox(
-            "Backbone",
+            CONTROLS["backbone"],
             ["auto", *SCRATCH_BACKBONES, DEFAULT_ENCODER],
             key="backbone",
             accept_new_options=True,
@@ -100,7 +97,7 @@ def _advanced(traits: ImageTraits | None) -> dict[str, Any]:
         ),
         "overrule": _OVERRULING[
             st.selectbox(
-                "A label that nobody gave",
+                CONTROLS["overrule"],
                 _OVERRULING,
                 key="overrule",
                 help="Choose Never if the right label is always among the candidates.",
@@ -108,7 +105,7 @@ def _advanced(traits: ImageTraits | None) -> dict[str, Any]:
             )
         ],
         "annotator_accuracy": st.number_input(
-            "How often the annotators are right",
+            CONTROLS["annotator_accuracy"],
             0.01,
             1.0,
             None,
@@ -120,7 +117,7 @@ def _advanced(traits: ImageTraits | None) -> dict[str, Any]:
         ),
         "flip": st.toggle("Train on mirror images", True, key="flip", help="Turn off for digits and text.", **_KEEP),
         "fine_tune": st.toggle(
-            "Fine-tune the encoder",
+            CONTROLS["fine_tune"],
             key="fine_tune",
             disabled=traits is None,
             help="Trains the whole encoder. Needs a GPU to be quick.",
@@ -138,7 +135,7 @@ def _advanced(traits: ImageTraits | None) -> dict[str, Any]:
             **_KEEP,
         ),
         "batch_size": st.number_input(
-            "Batch size",
+            CONTROLS["batch_size"],
             2,
             value=None,
             key="batch_size",

@@ -8,19 +8,53 @@ from typing import Literal
 
 import streamlit as st
 
-from d2cnn_core.errors import explain
-from d2cnn_core.files import app_folder
+from d2cnn_core.errors import Message, explain
+from d2cnn_core.paths import app_folder
 
 _LEADS = {"info": "", "success": "", "warning": "<strong>Warning:</strong> ", "error": "<strong>Problem:</strong> "}
+
+CONTROLS = {
+    "layout": "Layout",
+    "image_column": "Image column",
+    "label_columns": "Label columns",
+    "annotator_column": "Annotator column",
+    "count_column": "Count column",
+    "columns": "Headings, if the file has none",
+    "classes": "Class names in captions",
+    "sheet": "Sheet",
+    "workflow": "Zooniverse workflow",
+    "encoding": "Encoding",
+    "separator": "Separator in a cell",
+    "keep_na": "NA is a class, not a missing vote",
+    "same_annotators": "An annotator's name in several files",
+    "rename": "Rename or merge classes",
+    "ignore": "Ignore classes",
+    "drop_annotators": "Leave out annotators",
+    "min_share": "Share of votes that makes a candidate",
+    "alpha": "Push towards one class (α)",
+    "gamma": "Memory of past epochs (γ)",
+    "t_max": "Trust in its own targets (T_max)",
+    "backbone": "Backbone",
+    "overrule": "A label that nobody gave",
+    "annotator_accuracy": "How often the annotators are right",
+    "fine_tune": "Fine-tune the encoder",
+    "batch_size": "Batch size",
+}
+"""The title of each setting's control, by which a message points to it."""
+
+
+def _shown(text: str) -> str:
+    titles = [f"“{CONTROLS[name]}”" for name in text.settings if name in CONTROLS] if isinstance(text, Message) else []
+    return escape(text + f" See {', '.join(titles)}." * bool(titles))
 
 
 def notice(text: str, tone: Literal["info", "success", "warning", "error"] = "info") -> None:
     role = "alert" if _LEADS[tone] else "note"
-    st.html(f'<div class="d2-note d2-{tone}" role="{role}">{_LEADS[tone]}{escape(text)}</div>')
+    st.html(f'<div class="d2-note d2-{tone}" role="{role}">{_LEADS[tone]}{_shown(text)}</div>')
 
 
 def caption(text: str) -> None:
-    st.html(f'<div class="d2-caption">{escape(text)}</div>')
+    st.html(f'<div class="d2-caption">{_shown(text)}</div>')
 
 
 def titled(title: str, text: str) -> None:
@@ -28,7 +62,7 @@ def titled(title: str, text: str) -> None:
 
 
 def bullets(lines: Iterable[str]) -> None:
-    st.html(f'<ul class="d2-list">{"".join(f"<li>{escape(line)}</li>" for line in lines)}</ul>')
+    st.html(f'<ul class="d2-list">{"".join(f"<li>{_shown(line)}</li>" for line in lines)}</ul>')
 
 
 def plot_text(text: str, longest: int = 24) -> str:

@@ -185,6 +185,33 @@ def test_label_studio_predictions_name_the_existing_tasks(d2cnn, toy):
     ]
 
 
+def test_each_label_studio_project_gets_its_own_tasks_controls_and_spelling(d2cnn, toy):
+    truth = read_csv(toy.truth).to_numpy()
+
+    def project(number, control, kind, spelt):
+        def result(label):
+            return {"from_name": control, "to_name": "image", "type": kind, "value": {kind: [spelt(label)]}}
+
+        tasks = [
+            {
+                "id": 1000 * number + at,
+                "project": number,
+                "data": {"image": image},
+                "annotations": [{"completed_by": 1, "result": [result(label)]}],
+            }
+            for at, (image, label) in enumerate(truth)
+        ]
+        return write(f"{control}.json", json.dumps(tasks)), [
+            (1000 * number + at, [result(label)]) for at, (_, label) in enumerate(truth)
+        ]
+
+    first, firsts = project(1, "animal", "choices", str.upper)
+    second, seconds = project(2, "kind", "taxonomy", lambda label: ["Equid", label])
+    d2cnn("clean", first, second, "--images", toy.images, "--out", "back.json", "--no-overrule", *QUICK)
+    for file, expected in (("back.json", firsts), ("back-2.json", seconds)):
+        assert [(each["task"], each["result"]) for each in json.loads(Path(file).read_text())] == expected
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_ctrl_c_prints_the_command_to_resume(d2cnn, toy, workspace):
     command = [

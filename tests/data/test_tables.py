@@ -130,7 +130,7 @@ def test_a_workbook_with_two_sheets_of_labels_asks():
         pd.DataFrame({"about": ["notes"]}).to_excel(book, sheet_name="Read me")
         for sheet in ("May", "June"):
             pd.DataFrame({"image": ["a.jpg"], "label": [sheet]}).to_excel(book, sheet_name=sheet)
-    with pytest.raises(InputError, match=r"May, June.*--sheet"):
+    with pytest.raises(InputError, match=r"(?s)sheet='May'.*sheet='June'"):
         read(path)
     assert read(path, sheet="June").dataset.classes == ["June"]
 
@@ -180,15 +180,13 @@ def test_columns_can_be_named():
         ("image,candidates\na.jpg,\n", "No image has a label"),
         ("image\na.jpg\n", "no column of labels"),
         ('image,candidates\na.jpg,"horse\nb.jpg,mule\n', "row 2: a quote"),
-        ("image,label\na.jpg,horse\n,mule\n", 'row 3: the "image" cell is empty'),
         ("image,worker,label\na.jpg,w,horse,mule\n", "row 2: it has more cells"),
         ("image,label,count\na.jpg,horse,many\n", 'row 2: "many" is not a number'),
         ('image,label,count\na.jpg,horse,"1,234"\n', "not a number"),
-        ("image,first,second\na.jpg,3,3\nb.jpg,2,2\nc.jpg,1,2\n", "--layout counts or --layout wide"),
-        ("image,person,saw\na.jpg,p1,horse\na.jpg,p2,mule\n", "--label-column and --annotator-column"),
+        ("image,first,second\na.jpg,3,3\nb.jpg,2,2\nc.jpg,1,2\n", "(?s)layout='counts'.*layout='wide'"),
         ("image,label,label\na.jpg,horse,mule\n", "several columns named"),
-        ("image,caption\na.jpg,A horse\n", "--classes"),
-        ("one,two\nx,y\n", "--image-column"),
+        ("image,caption\na.jpg,A horse\n", "See `classes`"),
+        ("one,two\nx,y\n", "image_column='one'"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01", "not text"),
     ],
 )

@@ -59,7 +59,7 @@ def test_several_questions_ask_which():
         {"from_name": "light", "to_name": "photo", "type": "choices", "value": {"choices": ["dark"]}}
     )
     path = write("tasks.json", json.dumps(tasks))
-    with pytest.raises(InputError, match=r"animal, light.*--label-column"):
+    with pytest.raises(InputError, match=r"(?s)\['animal'\].*label_columns=\['light'\]"):
         read(path)
     assert read(path, label_columns=["light"]).dataset.classes == ["dark"]
 
@@ -75,7 +75,7 @@ def test_zooniverse():
 
 def test_zooniverse_workflows_are_never_mixed():
     path = write("z.csv", (TOOLS / "zooniverse.csv").read_text().replace("volunteer3,7", "volunteer3,8"))
-    with pytest.raises(InputError, match="--workflow"):
+    with pytest.raises(InputError, match="workflow='8'"):
         read(path)
     assert votes(read(path, workflow="8")) == {"c.jpg": {"ZEBRA": 1}}
 
@@ -149,7 +149,7 @@ def test_a_damaged_label_file_in_a_zip_is_refused(entry):
         ("deep.json", "[" * 5000, "100 levels"),
         ("deep.xml", "<a>" * 5000, "100 levels"),
         ("entities.xml", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "not plain"),
-        ("many.csv", "image,label\n" + "".join(f"{n}.jpg,k{n}\n" for n in range(5001)), "5,000 classes"),
+        ("many.csv", "image,label\n" + "".join(f"{n}.jpg,k{n // 2}\n" for n in range(10_002)), "5,000 classes"),
         ("cut.zip", "PK", "not a whole ZIP"),
         ("cut.xlsx", "PK", "not a whole xlsx"),
         ("old.xls", "x", "Save it as xlsx"),
@@ -171,7 +171,7 @@ def test_limits_name_themselves(limit, monkeypatch):
         read(path)
 
 
-@pytest.mark.parametrize("reader", ["tables", "label-studio", "mturk", "zooniverse", "cvat"])
+@pytest.mark.parametrize("reader", fuzz_readers.seeds())
 def test_damaged_files_raise_only_input_errors(reader, tmp_path):
     assert not any(islice(fuzz_readers.attempts(fuzz_readers.seeds()[reader], tmp_path, seed=0), 60))
 

@@ -2,40 +2,31 @@
 
 from collections import Counter
 
-from d2cnn_core.data.formats.headings import LABEL_NAMES, LIST_NAMES, is_candidate_column
+from d2cnn_core.data.formats.label_cells import labels_by_cell
 from d2cnn_core.data.importing.options import ImportOptions
-from d2cnn_core.data.tables.cells import NO_VOTE, parse_lists
+from d2cnn_core.data.roles.roles import Roles
 from d2cnn_core.data.tables.table import Table
 from d2cnn_core.data.votes import Ballot, Reading
-from d2cnn_core.errors import InputError
 from d2cnn_core.wording import examples
 
 _REPEATING_SHARE = 0.02
 
 
-def read(table: Table, options: ImportOptions) -> Reading:
-    image = table.image_column(options)
-    columns = [table.position(name) for name in options.label_columns] or _list_columns(table, image)
-    width = len(table.columns)
+def read(table: Table, roles: Roles, options: ImportOptions) -> Reading:
+    columns, width = [column.at for column in roles.labels], len(table.columns)
     if width - 1 not in columns:
         table.refuse_extra_cells()
-    cells = [[row[at] for at in columns] + row[width:] for row in table.rows]
-    lists = parse_lists((cell for row in cells for cell in row), options.separator, repeats=True)
-    notes = []
-    if gaps := NO_VOTE & lists.keys():
-        if len(columns) > 1 and not options.keep_na:
-            lists |= dict.fromkeys(gaps, ())
-            notes.append('Cells that hold only "NA" were read as empty. If NA is a class, use --keep-na.')
-        else:
-            notes.append(f'"{min(gaps)}" was kept as a class. If it means no label, use --ignore.')
+    lists = labels_by_cell(
+        table, roles, options, (cell for row in table.rows if len(row) > width for cell in row[width:])
+    )
     ballots = []
-    for at, (name, row) in enumerate(zip(table.images(image), cells, strict=True)):
-        if len(row) > len(columns) and row[len(columns) - 1].startswith(("['", '["')):
+    for at, row in enumerate(table.rows):
+        cells = [row[column] for column in columns] + row[width:]
+        if len(cells) > 1 and cells[0].startswith(("['", '["')) and not cells[0].endswith("]"):
             raise table.error(at, "a list in brackets runs over several cells. Put quotes round it.")
-        ballots.append(
-            Ballot(name, lists[row[0]] if len(row) == 1 else [label for cell in row for label in lists[cell]])
-        )
-    return Reading("candidates", _as_sets_or_counts(ballots, notes), notes, roles=table.roles(image, columns))
+        labels = lists[cells[0]] if len(cells) == 1 else [label for cell in cells for label in lists[cell]]
+        ballots.append(Ballot(row[roles.image.at], labels))
+    return Reading("candidates", _as_sets_or_counts(ballots, table.notes))
 
 
 def _as_sets_or_counts(ballots: list[Ballot], notes: list[str]) -> list[Ballot]:
@@ -56,12 +47,3 @@ def _as_sets_or_counts(ballots: list[Ballot], notes: list[str]) -> list[Ballot]:
         return ballots
     notes.append(f"A label that is listed twice was taken once: {examples(repeating)}.")
     return [ballot._replace(labels=list(dict.fromkeys(ballot.labels))) for ballot in ballots]
-
-
-def _list_columns(table: Table, image: int) -> list[int]:
-    numbered = [at for at, name in enumerate(table.columns) if is_candidate_column(name)]
-    named = table.find(LIST_NAMES + LABEL_NAMES, [image])
-    columns = numbered or ([named] if named is not None else table.data_columns(image))
-    if not columns:
-        raise InputError(f"{table.name} has no column of candidates. Name one with --label-column.")
-    return columns

@@ -1,31 +1,34 @@
 """One column per class, holding a tick or a number of votes."""
 
+import numpy as np
+
 from d2cnn_core.data.importing.options import ImportOptions
-from d2cnn_core.data.tables.cells import parse_count
+from d2cnn_core.data.roles.roles import Roles
 from d2cnn_core.data.tables.table import Table
 from d2cnn_core.data.votes import Ballot, Reading
 
 
-def read(table: Table, options: ImportOptions) -> Reading:
+def read(table: Table, roles: Roles, options: ImportOptions) -> Reading:
     table.refuse_extra_cells()
-    image = table.image_column(options)
-    columns = [table.position(name) for name in options.label_columns] or table.data_columns(image)
-    counts = {cell: parse_count(cell) for cell in {row[at] for row in table.rows for at in columns}}
-    only_ticks = set(counts.values()) <= {0, 1}
+    counts = np.stack([column.counts for column in roles.labels], axis=1)
+    for row, at in np.argwhere(np.isnan(counts))[:1]:
+        column = roles.labels[at]
+        raise table.error(
+            row,
+            f'"{table.rows[row][column.at]}" under "{column.heading}" is not a number of votes. Correct it, or name '
+            "the columns that are classes.",
+            "label_columns",
+        )
+    only_ticks = np.isin(counts, (0, 1)).all()
+    classes = [column.heading for column in roles.labels]
     ballots = []
-    for line, (name, row) in enumerate(zip(table.images(image), table.rows, strict=True)):
-        voted = {}
-        for at in columns:
-            if (count := counts[row[at]]) is None:
-                raise table.error(
-                    line,
-                    f'"{row[at]}" under "{table.columns[at]}" is not a number of votes. '
-                    "Correct it, or name the class columns with --label-column.",
-                )
-            if count:
-                voted[table.columns[at]] = count
-        if only_ticks or not voted:
-            ballots.append(Ballot(name, list(voted)))
+    for row, numbers in zip(table.rows, counts, strict=True):
+        image = row[roles.image.at]
+        voted = {label: count for label, count in zip(classes, numbers.tolist(), strict=True) if count}
+        if roles.annotator:
+            ballots.append(Ballot(image, list(voted), row[roles.annotator.at], 1.0))
+        elif only_ticks or not voted:
+            ballots.append(Ballot(image, list(voted)))
         else:
-            ballots += [Ballot(name, [label], count=count, tally=True) for label, count in voted.items()]
-    return Reading("counts", ballots, roles=table.roles(image, columns))
+            ballots += [Ballot(image, [label], count=count, tally=True) for label, count in voted.items()]
+    return Reading("counts", ballots)

@@ -1,80 +1,191 @@
-"""Label Studio's JSON, JSON-MIN and CSV exports."""
+"""Label Studio's JSON, JSON-MIN and CSV exports, and the files of its target storage."""
 
-from typing import Any
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import compress
+from typing import Any, NamedTuple
 
-from d2cnn_core.data.formats.questions import choose_question
-from d2cnn_core.data.importing.options import ImportOptions
-from d2cnn_core.data.tables.cells import json_names, json_objects, parse_json
-from d2cnn_core.data.tables.table import Table, column_key, looks_like_image
+from d2cnn_core.data.formats.questions import answers_by_question, choose_question
+from d2cnn_core.data.importing.options import NONE, ImportOptions
+from d2cnn_core.data.roles.image_column import find_image_column
+from d2cnn_core.data.studio import StudioProject
+from d2cnn_core.data.tables.cells import as_text, is_nested, json_names, json_objects, parse_json
+from d2cnn_core.data.tables.columns import Agreement, Column, looks_like_image
+from d2cnn_core.data.tables.headings import column_key
+from d2cnn_core.data.tables.table import Table
 from d2cnn_core.data.votes import Ballot, Reading
 from d2cnn_core.wording import counted
 
-_BOOKKEEPING = {
-    "id",
-    "annotator",
-    "annotationid",
-    "createdat",
-    "updatedat",
-    "leadtime",
-    "agreement",
-    "wascancelled",
-    "",
-}
+Steps = tuple[str, ...]
+"""A choice, after the choices above it in a taxonomy."""
+
+_BOOKKEEPING = ("id", "annotator", "annotationid", "createdat", "updatedat", "leadtime", "agreement", "wascancelled")
+_KINDS = ("choices", "taxonomy")
+_DRAWN = re.compile(r"rectangle|polygon|brush|keypoint|ellipse")
+
+
+class _Annotation(NamedTuple):
+    image: str
+    task: str
+    annotator: str = ""
+    answers: Mapping[str, list[Steps]] = {}
+    order: tuple[str, str] = ("", "")
+    """When it was last saved, and its id."""
+    gold: bool = False
 
 
 def read(table: Table, options: ImportOptions) -> Reading:
-    reading = _read_tasks(table, options) if table.has("data", "annotations") else _read_rows(table, options)
-    reading.local_annotators = True
-    return reading
+    is_whole = table.has("data", "annotations") or table.has("task", "result")
+    return _read_tasks(table, options) if is_whole else _read_rows(table, options)
+
+
+def _tasks(table: Table) -> list[dict[str, Any]]:
+    """Target storage has it the other way round: each annotation holds its task."""
+    tasks = []
+    for row, line in zip(table.rows, table.lines, strict=True):
+        record: dict[str, Any] = dict(zip(table.columns, row, strict=False))
+        for key in ("data", "annotations", "result", "task", "completed_by"):
+            if record.get(key, "").startswith(("[", "{")):
+                record[key] = parse_json(record[key], f"{table.name}, task {line}")
+        tasks.append(record["task"] | {"annotations": [record]} if isinstance(record.get("task"), dict) else record)
+    return tasks
 
 
 def _read_tasks(table: Table, options: ImportOptions) -> Reading:
-    def parsed(column: str) -> list[Any]:
-        cells = table.cells(table.position(column))
-        return [
-            parse_json(cell or "null", f"{table.name}, task {line}")
-            for line, cell in zip(table.lines, cells, strict=True)
-        ]
-
-    data = [fields if isinstance(fields, dict) else {} for fields in parsed("data")]
+    tasks = _tasks(table)
+    data: list[dict[str, Any]] = [task["data"] if isinstance(task.get("data"), dict) else {} for task in tasks]
     keys = list(dict.fromkeys(key for fields in data for key in fields))
-    fields = Table(
-        table.name, keys, [["".join(json_names(task.get(key))[:1]) for key in keys] for task in data], table.lines
+    cells = [["".join(json_names(fields.get(key))[:1]) for key in keys] for fields in data]
+    fields = Table(table.name, list(map(as_text, keys)), cells, table.lines, table.notes)
+    image = find_image_column(fields, replace(options, label_columns=()))
+    names = fields.cells(image)
+    fields.skip_rows_without(image)
+
+    annotations, controls, cancelled, drawn = [], {}, 0, False
+    for name, task in compress(zip(names, tasks, strict=True), names):
+        annotations.append(blank := _Annotation(name, as_text(task.get("id"))))
+        for given in json_objects(task.get("annotations")):
+            if _is_true(given.get("was_cancelled")):
+                cancelled += 1
+                continue
+            answers: dict[str, list[Steps]] = {}
+            for item in json_objects(given.get("result")):
+                drawn = drawn or bool(_DRAWN.search(str(item.get("type"))))
+                # A choice with coordinates is about one region.
+                if (
+                    item.get("type") in _KINDS
+                    and isinstance(value := item.get("value"), dict)
+                    and not {"x", "points"} & value.keys()
+                ):
+                    controls[control := as_text(item.get("from_name"))] = as_text(item.get("to_name")), item["type"]
+                    answers.setdefault(control, []).extend(_steps(value))
+            order = _order(given.get("updated_at") or given.get("created_at"), given.get("id"))
+            voter, gold = _annotator(given.get("completed_by")), _is_true(given.get("ground_truth"))
+            annotations.append(blank._replace(annotator=voter, answers=answers, order=order, gold=gold))
+    asked = _asked(annotations)
+    control = choose_question(asked, options, table.name, "boxes or other regions" * drawn)
+    project = next((as_text(task["project"]) for task in tasks if task.get("project")), "")
+    reading = _reading(annotations, StudioProject(table.name, project, control, *controls[control]))
+    reading.notes = [f"Left out {counted(cancelled, 'cancelled annotation')}."] if cancelled else []
+    reading.roles["image"], reading.questions = [fields.columns[image]], [*fields.columns, *asked]
+    return reading
+
+
+def _read_rows(table: Table, options: ImportOptions) -> Reading:
+    table.refuse_extra_cells()
+    table.skip_rows_without(image := find_image_column(table, options))
+    chosen = options.annotator_column
+    task, annotator = table.position("id"), table.position(chosen if chosen and chosen.lower() != NONE else "annotator")
+    others = [
+        column
+        for column in table.profile
+        if column.at not in (image, annotator)
+        and column_key(column.heading) not in _BOOKKEEPING
+        and not table.is_unnamed(column.at)
+        and any(column.distinct)
+    ]
+    drawn = [column for column in others if column.share(lambda cell: is_nested(cell) and _DRAWN.search(cell))]
+    others = [column for column in others if column not in drawn]
+    if not options.label_columns:
+        others = _answer_columns(table, others, task)
+    cancelled, saved, number = (
+        table.find(names) for names in (["wascancelled"], ["updatedat", "createdat"], ["annotationid"])
     )
-    image = fields.image_column(options)
-    every = [json_objects(annotations) for annotations in parsed("annotations")]
-    finished = [[annotation for annotation in task if not annotation.get("was_cancelled")] for task in every]
-    controls = {
-        str(item.get("from_name")): str(item.get("to_name"))
-        for task in finished
-        for annotation in task
-        for item in _choices(annotation)
-    }
-    control = choose_question(controls, options, table.name)
+    annotations = []
+    for row, line in zip(table.rows, table.lines, strict=True):
+        where = f"{table.name}, row {line}"
+        is_cancelled = cancelled is not None and _is_true(row[cancelled])
+        answers = {} if is_cancelled else {each.heading: _steps(_nested(row[each.at], where)) for each in others}
+        order = _order(*(None if at is None else row[at] for at in (saved, number)))
+        annotations.append(
+            _Annotation(row[image], row[task], _annotator(_nested(row[annotator], where)), answers, order)
+        )
+    control = choose_question(_asked(annotations), options, table.name, "boxes or other regions" * bool(drawn))
+    is_taxonomy = table.profile[table.position(control)].share(lambda cell: '"taxonomy"' in cell) > 0
+    reading = _reading(annotations, StudioProject(table.name, "", control, table.columns[image], _KINDS[is_taxonomy]))
+    reading.roles |= {"image": [table.columns[image]], "annotator": [table.columns[annotator]]}
+    return reading
 
-    ids = table.cells(table.position("id")) if table.has("id") else [""] * len(data)
-    ballots = []
-    for name, task, annotations in zip(fields.images(image), ids, finished, strict=True):
-        ballots.append(Ballot(name, (), task=task))
-        for annotation in annotations:
-            items = [item for item in _choices(annotation) if str(item.get("from_name")) == control]
-            labels = [label for item in items for label in json_names(item["value"].get("choices"))]
-            voter, gold = _annotator(annotation.get("completed_by")), annotation.get("ground_truth") is True
-            ballots.append(Ballot(name, labels, voter, 1.0, task, gold=gold))
-    cancelled = sum(map(len, every)) - sum(map(len, finished))
-    table.columns = [*keys, *controls]
-    return Reading(
-        "label-studio",
-        ballots,
-        [f"Left out {counted(cancelled, 'cancelled annotation')}."] if cancelled else [],
-        roles={"image": [keys[image]], "labels": [control]},
-        studio_control={"from_name": control, "to_name": controls[control]},
+
+def _answer_columns(table: Table, columns: list[Column], task: int) -> list[Column]:
+    """A task's own data is the same in all its annotations, so a column that differs is an answer."""
+    columns = [column for column in columns if not looks_like_image(table.rows[0][column.at])]
+    tasks = table.profile[task].cell_codes
+    return [column for column in columns if Agreement.within(tasks, column.cell_codes).varies] or columns
+
+
+def _asked(annotations: list[_Annotation]) -> dict[str, dict[str, None]]:
+    return answers_by_question(
+        {control: [steps[-1] for steps in chosen] for control, chosen in each.answers.items()} for each in annotations
     )
 
 
-def _choices(annotation: dict[str, Any]) -> list[dict[str, Any]]:
-    items = json_objects(annotation.get("result"))
-    return [item for item in items if item.get("type") == "choices" and isinstance(item.get("value"), dict)]
+def _reading(annotations: list[_Annotation], project: StudioProject) -> Reading:
+    chosen = [each.answers.get(project.from_name, []) for each in annotations]
+    paths = dict.fromkeys(steps for listed in chosen for steps in listed)
+    leaves = Counter(steps[-1] for steps in paths)
+    # Two branches may each end in "other".
+    names = {steps: steps[-1] if leaves[steps[-1]] == 1 else " / ".join(steps) for steps in paths}
+    ballots = [
+        Ballot(each.image, [names[steps] for steps in _deepest(listed)], each.annotator, 1.0, each.task, gold=each.gold)
+        for each, listed in zip(annotations, chosen, strict=True)
+    ]
+    uploads = re.search(r"data/upload/(\d+)/", annotations[0].image)
+    studio = replace(
+        project,
+        number=project.number or (uploads[1] if uploads else ""),
+        spellings={name: list(steps) for steps, name in names.items()},
+    )
+    times = [" ".join(each.order) for each in annotations]
+    return Reading("label-studio", ballots, roles={"labels": [project.from_name]}, times=times, studio=studio)
+
+
+def _deepest(chosen: list[Steps]) -> list[Steps]:
+    """Ticking "equid" and "horse" below it is one answer."""
+    above = {steps[:depth] for steps in chosen for depth in range(1, len(steps))}
+    return [steps for steps in dict.fromkeys(chosen) if steps not in above]
+
+
+def _steps(value: Any) -> list[Steps]:
+    if isinstance(value, dict):
+        listed = value.get("choices", value.get("taxonomy"))
+        return [
+            steps for item in (listed if isinstance(listed, list) else [listed]) if (steps := tuple(json_names(item)))
+        ]
+    if isinstance(value, list):
+        return [steps for item in value for steps in _steps(item)]
+    return [(name,) for name in json_names(value)]
+
+
+def _order(saved: Any, number: Any) -> tuple[str, str]:
+    moment = as_text(saved)
+    return moment if re.match(r"\d{4}-", moment) else "0000-", as_text(number).zfill(20)
+
+
+def _is_true(value: Any) -> bool:
+    return str(value).lower() == "true"
 
 
 def _annotator(completed_by: Any) -> str:
@@ -83,42 +194,5 @@ def _annotator(completed_by: Any) -> str:
     return "".join(json_names(completed_by))
 
 
-def _read_rows(table: Table, options: ImportOptions) -> Reading:
-    table.refuse_extra_cells()
-    image, task = table.image_column(options), table.position("id")
-    annotator = table.position(options.annotator_column or "annotator")
-    others = [
-        at
-        for at, name in enumerate(table.columns)
-        if at not in (image, annotator) and column_key(name) not in _BOOKKEEPING and any(table.cells(at))
-    ]
-    control = choose_question(
-        [table.columns[at] for at in (others if options.label_columns else _answers(table, others, task))],
-        options,
-        table.name,
-    )
-    column, cancelled = table.position(control), table.find(["wascancelled"])
-    ballots = []
-    for at, (name, row) in enumerate(zip(table.images(image), table.rows, strict=True)):
-        answer = _nested(row[column], f"{table.name}, row {table.lines[at]}")
-        labels = json_names(answer.get("choices") if isinstance(answer, dict) else answer)
-        if cancelled is not None and row[cancelled].lower() == "true":
-            labels = []
-        ballots.append(Ballot(name, labels, _annotator(_nested(row[annotator], table.name)), 1.0, row[task]))
-    return Reading(
-        "label-studio",
-        ballots,
-        roles={"image": [table.columns[image]], "labels": [control], "annotator": [table.columns[annotator]]},
-        studio_control={"from_name": control, "to_name": table.columns[image]},
-    )
-
-
 def _nested(cell: str, where: str) -> Any:
-    return parse_json(cell, where) if cell.startswith(('{"', '["')) else cell
-
-
-def _answers(table: Table, columns: list[int], task: int) -> list[int]:
-    """A task's own data is the same in all its annotations, so a column that differs is an answer."""
-    columns = [at for at in columns if not looks_like_image(table.rows[0][at])]
-    tasks = len(set(table.cells(task)))
-    return [at for at in columns if len({(row[task], row[at]) for row in table.rows}) > tasks] or columns
+    return parse_json(cell, where) if cell.startswith(('{"', '["', '[{"')) else cell

@@ -10,9 +10,10 @@ from d2cnn_core.data.votes import Ballot, Reading
 def read(table: Table, options: ImportOptions) -> Reading:
     table.refuse_extra_cells()
     image, candidates, votes = map(table.position, (options.image_column or "image", "candidates", "votes"))
+    table.skip_rows_without(image)
     status, task = table.find(["status"]), table.find(["taskid"])
     ballots = []
-    for at, (name, row) in enumerate(zip(table.images(image), table.rows, strict=True)):
+    for at, (name, row) in enumerate(zip(table.cells(image), table.rows, strict=True)):
         plain = Ballot(
             name,
             split_names(row[candidates]),
@@ -28,7 +29,8 @@ def read(table: Table, options: ImportOptions) -> Reading:
                 raise table.error(
                     at,
                     f'the votes "{row[votes]}" should look like donkey:1|horse:2. '
-                    "To read the candidates alone, use --layout candidates.",
+                    "The candidates alone can be read as candidate lists.",
+                    "layout",
                 )
             ballots.append(plain._replace(labels=[label], count=count, tally=True))
     return Reading("export", ballots, roles={"image": [table.columns[image]], "labels": ["votes", "candidates"]})

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import PurePosixPath
 
 import numpy as np
-from PIL import Image, ImageChops, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageChops, UnidentifiedImageError
 
 from d2cnn_core.data import limits
 from d2cnn_core.data.images.sources import HEIC_SUFFIXES
@@ -18,6 +18,15 @@ if find_spec("pillow_heif"):
 
 # Pillow would run Ghostscript for EPS, whatever the file is called.
 _FORMATS = sorted(set(Image.registered_extensions().values()) & set(Image.OPEN) - {"EPS"})
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 # Our own limit applies instead, and names itself.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -33,7 +42,7 @@ def decode(data: bytes, name: str, longest_side: int) -> Image.Image:
         limits.PIXELS.check(opened.width * opened.height, "it")
         scale = min(1, longest_side / max(opened.size))
         opened.draft(None, (max(1, round(opened.width * scale)), max(1, round(opened.height * scale))))
-        picture = _visible_tones(ImageOps.exif_transpose(opened))
+        picture = _visible_tones(_upright(opened))
         picture.thumbnail((longest_side, longest_side), Image.Resampling.BICUBIC)
     except Image.DecompressionBombError:
         raise UnreadableImage(f"it is past the limit of {limits.PIXELS.most:,} {limits.PIXELS.unit}") from None
@@ -44,6 +53,13 @@ def decode(data: bytes, name: str, longest_side: int) -> Image.Image:
     except Exception as error:  # Pillow's decoders raise many kinds for damaged files.
         raise UnreadableImage(str(error).rstrip(".") or type(error).__name__) from None
     return picture
+
+
+def _upright(picture: Image.Image) -> Image.Image:
+    """Pillow's own function writes the EXIF data again, which fails on any tag of the wrong type."""
+    picture.load()
+    turn = _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    return picture if turn is None else picture.transpose(turn)
 
 
 def _visible_tones(picture: Image.Image) -> Image.Image:

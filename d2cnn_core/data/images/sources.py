@@ -12,8 +12,13 @@ from PIL import Image
 
 from d2cnn_core.data import limits
 from d2cnn_core.errors import InputError
+from d2cnn_core.paths import full_path
 
 _NOT_PICTURES = {".pdf", ".eps", ".ps", ".h5", ".hdf", ".mpg", ".mpeg", ".bufr", ".grib"}
+_SYSTEM_FOLDERS = {
+    *("__macosx", "$recycle.bin", "recycler", "system volume information", "lost+found"),
+    *("@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot", "@__thumb", "__thumb"),
+}
 HEIC_SUFFIXES = {".heic", ".heif"}
 IMAGE_SUFFIXES = frozenset((set(Image.registered_extensions()) - _NOT_PICTURES) | HEIC_SUFFIXES)
 
@@ -23,7 +28,7 @@ def has_image_suffix(name: str) -> bool:
 
 
 def _is_clutter(part: str) -> bool:
-    return part.startswith(".") or part == "__MACOSX"
+    return part.startswith(".") or part.lower() in _SYSTEM_FOLDERS
 
 
 class ImageSource(ABC):
@@ -140,7 +145,7 @@ def _entry_name(entry: zipfile.ZipInfo) -> str:
 
 
 def open_source(root: Path) -> ImageSource:
-    root = root.expanduser().resolve()
+    root = full_path(root)
     if root.is_dir():
         return Folder(root)
     if not root.exists():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,16 @@ from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.formats import Labels, read_labels
 from d2cnn_core.data.images.matching import Matcher, plain_name
 from d2cnn_core.data.images.sources import ImageSource, has_image_suffix
-from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.importing.merging import merge_files
+from d2cnn_core.data.importing.options import NONE, ImportOptions
+from d2cnn_core.data.importing.plausibility import check_plausible
 from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
+from d2cnn_core.data.importing.studio_projects import studio_projects
 from d2cnn_core.data.importing.tidying import tidy_votes
+from d2cnn_core.data.studio import StudioProject
 from d2cnn_core.data.votes import Ballot, Reading, votes_table
-from d2cnn_core.errors import InputError
+from d2cnn_core.errors import InputError, prefixed
+from d2cnn_core.paths import full_path
 from d2cnn_core.wording import counted, examples
 
 
@@ -55,33 +60,39 @@ def assemble(
     labels: Sequence[Labels], source: ImageSource | None, options: ImportOptions, inherited: ClassRules = NO_RULES
 ) -> Imported:
     files = _distinct_names(labels)
-    readings = {name: read_labels(file, options) for name, file in files.items()}
-    notes = [f"{name}: {note}" for name, reading in readings.items() for note in reading.notes]
+    rules = inherited.then(ClassRules.of(options))
+    with_rules = replace(options, rename=rules.rename, ignore=rules.ignore)
+    readings = {name: read_labels(file, with_rules) for name, file in files.items()}
     features = next((reading.features for reading in readings.values() if reading.features is not None), None)
     if features is not None and (len(readings) > 1 or source):
         raise InputError("A .mat file brings its own features. Give it alone, without images or other labels.")
 
-    matcher = Matcher(source.images) if source else None
+    matcher = Matcher(source.images, source.root.name) if source else None
     ties: dict[str, list[str]] = {}
     tables = {}
     for name, reading in readings.items():
-        table = votes_table(reading.ballots)
-        reading.ballots = []  # The table holds them now, in far less memory.
+        table = votes_table(reading.ballots, reading.times)
+        reading.ballots, reading.times = [], None  # The table holds them now, in far less memory.
+        if (options.annotator_column or "").lower() == NONE:
+            table["annotator"] = ""
+        if features is None:
+            check_plausible(name, table, reading, with_rules)
         tables[name] = _locate(table, matcher, _folder_within(files[name], source), ties)
-    votes = tidy_votes(_merge(tables, readings), options, inherited, notes)
-
+    notes = [prefixed(f"{name}: ", note) for name, reading in readings.items() for note in reading.notes]
+    notes += matcher.notes() if matcher else []
+    studio = studio_projects(readings, tables, rules)
+    votes = tidy_votes(merge_files(tables, readings, options, notes), options, inherited, notes)
     gold = _gold(votes, notes)
 
-    named = set(votes["image"].unique()).union(*ties.values())
+    named = set(votes["image"].unique()).union(*{id(tied): tied for tied in ties.values()}.values())
     unlabelled = [path for path in source.images if path not in named and has_image_suffix(path)] if source else []
     if options.include_unlabelled and unlabelled:
         votes = pd.concat([votes, votes_table([Ballot(path, ()) for path in unlabelled]).assign(state="ok")])
     if source and source.outside:
         notes.append(f"Passed over, as they lead outside the images: {examples(source.outside)}.")
-    control = next((reading.studio_control for reading in readings.values() if reading.studio_control), {})
     paths = [file for file in files.values() if isinstance(file, Path)]
-    class_list = [options.classes.resolve()] if isinstance(options.classes, Path) else []
-    dataset, rules = _index(votes, options.min_share, control, features), inherited.then(ClassRules.of(options))
+    class_list = [full_path(options.classes)] if isinstance(options.classes, Path) else []
+    dataset = _index(votes, options.min_share, studio, features)
     return Imported(dataset, source, readings, notes, ties, unlabelled, paths, class_list, rules, gold)
 
 
@@ -102,7 +113,7 @@ def _distinct_names(labels: Sequence[Labels]) -> dict[str, Labels]:
     """Name each file by as little of its path as tells it from the others. A file given twice counts once."""
     if not labels:
         raise InputError("Give at least one label file.")
-    paths = list(dict.fromkeys(file.expanduser().resolve() for file in labels if isinstance(file, Path)))
+    paths = list(dict.fromkeys(full_path(file) for file in labels if isinstance(file, Path)))
     depth = 1
     while len({path.parts[-depth:] for path in paths}) < len(paths):
         depth += 1
@@ -132,29 +143,11 @@ def _locate(table: pd.DataFrame, matcher: Matcher | None, beside: str, ties: dic
     return table.assign(image=pd.Index(paths)[codes], state=pd.Index(states)[codes])
 
 
-def _merge(tables: dict[str, pd.DataFrame], readings: dict[str, Reading]) -> pd.DataFrame:
-    if len(tables) == 1:
-        return next(iter(tables.values()))
-    overlap = pd.concat([table["image"].drop_duplicates() for table in tables.values()]).duplicated().any()
-    ballots_so_far = 0
-    for name, table in tables.items():
-        if readings[name].local_annotators:
-            numbered = table["annotator"].str.fullmatch(r"[\d.]+")
-            table.loc[numbered, "annotator"] = name + " #" + table.loc[numbered, "annotator"]
-        if overlap and table["count"].isna().all():
-            # Plain lists about the same images are one annotator each.
-            table["annotator"] = name
-            table["count"] = 1 / table.groupby("ballot")["label"].transform("size")
-        table["ballot"] += ballots_so_far
-        ballots_so_far = table["ballot"].max() + 1
-    return pd.concat(tables.values(), ignore_index=True)
-
-
 def _natural_order(name: str) -> tuple[list[str], str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())], name
 
 
-def _index(votes: pd.DataFrame, min_share: float, control: dict[str, str], features: np.ndarray | None) -> Dataset:
+def _index(votes: pd.DataFrame, min_share: float, studio: list[StudioProject], features: np.ndarray | None) -> Dataset:
     votes = votes.assign(row=pd.factorize(votes["image"])[0], task=votes["task"].where(votes["task"] != ""))
     images = votes.groupby("row").agg(
         image=("image", "first"), state=("state", "first"), task=("task", "first"), set_aside=("set_aside", "any")
@@ -162,7 +155,7 @@ def _index(votes: pd.DataFrame, min_share: float, control: dict[str, str], featu
     images = images.assign(state=images["state"].mask(images["set_aside"], "excluded"), task=images["task"].fillna(""))
     votes = votes[(votes["label"] != "") & (votes["count"] != 0)]
     if votes.empty:
-        raise InputError("No image has a label. Check the label column (--label-column).")
+        raise InputError("No image has a label. Check the label column.", "label_columns")
     distinct = votes["label"].unique()
     limits.CLASSES.check(len(distinct), f"The label column, with {counted(len(distinct), 'different name')},")
     classes = sorted(distinct, key=_natural_order)
@@ -177,7 +170,7 @@ def _index(votes: pd.DataFrame, min_share: float, control: dict[str, str], featu
     )
     table["candidate"] = _reaches_share(table, min_share) if min_share else True
     images = images[["image", "state", "task"]].reset_index(drop=True)
-    return Dataset(images, table, classes, annotators, control, features)
+    return Dataset(images, table, classes, annotators, studio, features)
 
 
 def _reaches_share(votes: pd.DataFrame, min_share: float) -> pd.Series:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from d2cnn_core.data.names import spelling_key
 from d2cnn_core.errors import InputError
 
 LAYOUTS = {
@@ -11,12 +12,16 @@ LAYOUTS = {
     "counts": "one column per class",
     "long": "one vote per row",
     "wide": "one column per annotator",
+    "form": "one column per image",
     "captions": "captions",
     "export": "a D²CNN Studio export",
     "label-studio": "Label Studio",
     "mturk": "Mechanical Turk",
+    "toloka": "Toloka",
     "zooniverse": "Zooniverse",
 }
+NONE = "none"
+"""As a column or a separator: there is no such thing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,15 +45,23 @@ class ImportOptions:
     drop_annotators: Sequence[str] = ()
     min_share: float = 0.0
     include_unlabelled: bool = False
+    columns: Sequence[str] = ()
+    """Headings for a file that has none."""
+    same_annotators: bool | None = None
+    """Whether an annotator's name means one person in all the files."""
 
     def __post_init__(self) -> None:
         if self.layout is not None and self.layout not in LAYOUTS:
             raise InputError(f'There is no layout "{self.layout}". Choose from: {", ".join(LAYOUTS)}.')
         if not 0 <= self.min_share <= 1:
-            raise InputError(f"The minimum share (--min-share) must be from 0 to 1, not {self.min_share}.")
-        for name in ("label_columns", "classes", "ignore", "drop_annotators"):
+            raise InputError(f"The minimum share must be from 0 to 1, not {self.min_share}.", "min_share")
+        for name in ("label_columns", "classes", "ignore", "drop_annotators", "columns"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
+
+    def speaks_of(self, label: str) -> bool:
+        """Whether the user has said what becomes of this label."""
+        return spelling_key(label) in map(spelling_key, (*self.ignore, *self.rename))
 
 
 def parse_renames(pairs: Iterable[str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from d2cnn_core.data.dataset import Dataset
@@ -11,6 +12,11 @@ from d2cnn_core.data.importing.options import LAYOUTS
 from d2cnn_core.wording import counted, examples
 
 SMALL_CLASS = 5
+_REMEDIES = {
+    "Missing": "add them to the folder, or correct their names",
+    "Matched to several files": "put the folder in the image column",
+    "Unreadable": "save or copy them again",
+}
 
 
 @dataclass(frozen=True)
@@ -25,13 +31,25 @@ class ImportReport:
     class_sizes: dict[str, float]
     """Votes for each class, or else the images that have it as a candidate."""
     confused: list[tuple[str, str, int]]
+    faults: pd.DataFrame
+    """image, problem and detail, for each labelled image that cannot be used."""
+
+    @property
+    def shortfall(self) -> str:
+        """How many images will train and what to do about the rest, or nothing if all will."""
+        if self.faults.empty:
+            return ""
+        usable, sizes = len(self.images["Matched"]), self.faults["problem"].value_counts()
+        faults = [f"{sizes[kind]:,} {kind.lower()}: {_REMEDIES[kind]}." for kind in _REMEDIES if kind in sizes]
+        lead = f"Only {usable:,} of {counted(usable + len(self.faults), 'image')} will train."
+        return " ".join([lead, *faults, "Those left as they are get no label."])
 
     def lines(self) -> list[str]:
         images = [
             f"{kind}: {len(names):,}" + (f" ({examples(names, 3)})" if names else "")
             for kind, names in self.images.items()
         ]
-        lines = [*self.files, self.summary, *images, *self.notes]
+        lines = [*self.files, self.summary, *images, *filter(None, [self.shortfall]), *self.notes]
         lines.append(
             "Candidates per image: " + examples((f"{size}: {count:,}" for size, count in self.set_sizes.items()), 12)
         )
@@ -51,7 +69,7 @@ def make_report(imported: Imported) -> ImportReport:
     notes = list(imported.notes)
     if small := [name for name, size in zip(dataset.classes, together.diagonal(), strict=True) if size < SMALL_CLASS]:
         notes.append(f"Very small classes, on fewer than {SMALL_CLASS} images each: {examples(small, 12)}.")
-    if without := len(dataset) - chosen["row"].nunique():
+    if without := int((dataset.is_bare & (dataset.images["state"] != "excluded")).sum()):
         notes.append(f"Named without a label, so that every class is a candidate: {counted(without, 'image')}.")
 
     tallies = dataset.tallies
@@ -60,12 +78,14 @@ def make_report(imported: Imported) -> ImportReport:
         if dataset.has_votes
         else together.diagonal()
     )
+    faults = _faults(imported)
     pairs = np.triu(together, 1)
     top = zip(*np.unravel_index(np.argsort(-pairs, axis=None, kind="stable")[:5], pairs.shape), strict=True)
     return ImportReport(
         summary=summarise(dataset),
         files=[_understood(name, reading.layout, reading.roles) for name, reading in imported.readings.items()],
-        images=_image_states(imported),
+        images=_image_states(imported, faults),
+        faults=faults,
         notes=notes,
         set_sizes={size: int(count) for size, count in enumerate(np.bincount(dataset.set_sizes)) if count},
         class_sizes={dataset.classes[at]: float(sizes[at]) for at in np.argsort(-sizes, kind="stable")},
@@ -87,19 +107,27 @@ def _understood(name: str, layout: str, roles: dict[str, list[str]]) -> str:
     return f"{name} was read as {LAYOUTS.get(layout, layout)}" + (f" ({columns})." if columns else ".")
 
 
-def _image_states(imported: Imported) -> dict[str, list[str]]:
+def _faults(imported: Imported) -> pd.DataFrame:
+    rows = []
+    if imported.source and imported.contents is not None:
+        names, states = imported.dataset.names, imported.dataset.images["state"].to_numpy()
+        rows += [(name, "Missing", "") for name in names[states == "missing"]]
+        rows += [
+            (name, "Matched to several files", examples(imported.ties[name], 3))
+            for name in names[states == "ambiguous"]
+        ]
+        unreadable = imported.contents.query("problem != ''")
+        unreadable = unreadable[unreadable["path"].isin(names[states == "ok"])]
+        rows += [(name, "Unreadable", cause) for name, cause in unreadable[["path", "problem"]].to_numpy()]
+    return pd.DataFrame(rows, columns=["image", "problem", "detail"], dtype=str)
+
+
+def _image_states(imported: Imported, faults: pd.DataFrame) -> dict[str, list[str]]:
     if imported.source is None or imported.contents is None:
         return {}
-    images = imported.dataset.images
-    unreadable = imported.contents.query("problem != ''").set_index("path")["problem"].to_dict()
-
-    def named(state: str) -> list[str]:
-        return images.loc[images["state"] == state, "image"].tolist()
-
-    return {
-        "Matched": [name for name in named("ok") if name not in unreadable],
-        "Missing": named("missing"),
-        "Matched to several files": [f"{name} → {examples(imported.ties[name], 3)}" for name in named("ambiguous")],
-        "Unreadable": [f"{name}: {cause}" for name, cause in unreadable.items()],
-        "Unlabelled": imported.unlabelled,
-    }
+    names = imported.dataset.names[imported.dataset.images["state"] == "ok"]
+    states = {"Matched": names[~names.isin(faults["image"])].tolist()}
+    for kind, between in zip(_REMEDIES, ("", " → ", ": "), strict=True):
+        found = faults[faults["problem"] == kind]
+        states[kind] = (found["image"] + between + found["detail"]).tolist()
+    return states | {"Unlabelled": imported.unlabelled}

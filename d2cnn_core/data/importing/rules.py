@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.names import spelling_key, tidy
@@ -16,7 +17,20 @@ class ClassRules:
 
     @classmethod
     def of(cls, options: ImportOptions) -> "ClassRules":
-        return cls({tidy(old): tidy(new) for old, new in options.rename.items()}, list(map(tidy, options.ignore)))
+        """A renaming goes on through those that come after it, unless they swap names or shift numbers."""
+        pairs = [(tidy(old), tidy(new)) for old, new in options.rename.items()]
+        as_given, rename = cls(dict(pairs)), {}
+        for at, (old, new) in enumerate(pairs):
+            for later_old, later_new in pairs[at + 1 :] if not as_given._is_reordering(old) else ():
+                new = later_new if spelling_key(later_old) == spelling_key(new) else new
+            rename[old] = new
+        return cls(rename, list(map(tidy, options.ignore)))
+
+    def _is_reordering(self, name: str) -> bool:
+        steps = list(accumulate(self.rename, lambda step, _: self.renamed(step), initial=name))[1:]
+        return spelling_key(name) in map(spelling_key, steps) or all(
+            step.lstrip("-").isdigit() for step in [name, *steps[:2]]
+        )
 
     def __bool__(self) -> bool:
         return bool(self.rename or self.ignore)

@@ -12,7 +12,7 @@ from d2cnn_core.data.names import spelling_key, tidy
 from d2cnn_core.errors import InputError
 from d2cnn_core.wording import counted, examples
 
-_DECIMAL = re.compile(r"-?\d{1,15}\.\d+(e[+-]\d\d)?")
+_DECIMAL = re.compile(r"-?\d{1,15}(\.\d+|(\.\d+)?e[+-]\d\d)")
 
 
 def usual_spellings(names: pd.Series) -> dict[str, str]:
@@ -40,7 +40,10 @@ def tidy_votes(votes: pd.DataFrame, options: ImportOptions, inherited: ClassRule
     votes = _drop_repeats(votes, notes)
     rules = inherited.then(ClassRules.of(options))
     _look_up(options.ignore, votes["label"], "class", also=rules.rename.values())
-    _look_up(options.rename, votes["label"], "class", also=inherited.rename.values())
+    targets = [new for old, new in options.rename.items() if spelling_key(old) != spelling_key(new)]
+    _look_up(options.rename, votes["label"], "class", also=[*inherited.rename.values(), *targets])
+    if set(map(spelling_key, targets)) & set(map(spelling_key, options.rename)):
+        notes.append(f"Renamed in the order given: {ClassRules(rules.rename).describe()}.")
     known = set(map(spelling_key, [*votes["label"].unique(), *inherited.rename.values()]))
     if absent := [name for name in (*inherited.rename, *inherited.ignore) if spelling_key(name) not in known]:
         notes.append(f"To be merged or ignored, but not in these labels: {examples(absent)}.")

@@ -11,7 +11,7 @@ from d2cnn_core.data.importing.assembly import assemble
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.names import spelling_key
-from d2cnn_core.errors import InputError
+from d2cnn_core.errors import InputError, without_settings
 from d2cnn_core.wording import examples
 
 UNKNOWN = -1
@@ -26,7 +26,8 @@ def class_codes(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
 
 def read_truth(file: Labels, dataset: Dataset, options: ImportOptions, rules: ClassRules) -> np.ndarray:
     """Each image's true class, or UNKNOWN."""
-    known = assemble([file], None, ImportOptions(separator="none", keep_na=options.keep_na)).dataset
+    with without_settings("Give the true labels as CSV UTF-8, with the columns image and label."):
+        known = assemble([file], None, ImportOptions(separator="none", keep_na=options.keep_na)).dataset
     labelled = known.votes.drop_duplicates(["row", "label"])
     if (twice := labelled["row"].duplicated()).any():
         raise InputError(f"The truth file gives several labels for {examples(known.names[labelled['row'][twice]])}.")

@@ -9,18 +9,30 @@ from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from d2cnn_core.data import limits
 from d2cnn_core.data.names import spelling_key, split_names
 from d2cnn_core.errors import InputError
 
 NO_VOTE = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"})
-NO_VOTE_NOTE = 'Cells that hold only "NA" were read as no vote. If NA is a class, use --keep-na.'
-_TICKED = ("true", "yes", "y", "x", "✓", "wahr", "vrai")
-_UNTICKED = ("", "false", "no", "n", "falsch", "faux")
+_PLACEHOLDER = re.compile(
+    r"[-‐‑‒–—―−_./?*…]{1,4}|\\N"
+    r"|[(<\[#]?(null|nil|undefined|missing|skip|skipped|n[./] ?[ad]\.?|k\. ?a\.?|s[./]o\.?)[)>\]!]?"
+    r"|#(nv|n/b|н/д)|н/д|\((blank|empty|leer|vide)\)|no (vote|answer)",
+    re.IGNORECASE,
+)
+_TICKED = ("true", "yes", "y", "x", "✓", "✔", "wahr", "vrai", "verdadero", "ja", "oui", "sí", "si")
+_UNTICKED = ("", "false", "no", "n", "falsch", "faux", "falso", "nein", "non", "none")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
+_NESTED = re.compile(r"""(Counter\()?(\[\s*)?\{\s*(["'][^"']*["']|-?\d+|np\.\w+\([^()]*\))\s*:|\[\s*[\[(]\s*["'\d]""")
+_TALLY = re.compile(r"\s*([^\W\d][^:=|;,()]*?)\s*(?:[:=]\s*(\d+(?:\.\d+)?)|\((\d+)\))\s*")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c?\((.*)\)", re.DOTALL)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
+_NOTHING = re.compile(r"\b(null|None|nan|NaN|NA)\b")
 _MARKS = ("|", ";", "\n", ",")
 
 
@@ -51,9 +63,58 @@ def json_objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def is_placeholder(cell: str) -> bool:
+    """Whether it is what people, spreadsheets and databases write for "nothing here"."""
+    return cell in NO_VOTE or bool(_PLACEHOLDER.fullmatch(cell))
+
+
+def parse_number(cell: str) -> float | None:
+    return number if _NUMBER.fullmatch(cell) and math.isfinite(number := float(cell.replace(",", "."))) else None
+
+
+def is_nested(cell: str) -> bool:
+    """Whether it holds an object, or a list of objects or of lists."""
+    return bool(_NESTED.match(cell))
+
+
+def parse_nested(cell: str, where: str) -> Any:
+    """A value as JSON or Python writes it."""
+    try:
+        return parse_json(cell, where)
+    except InputError as refusal:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.literal_eval(re.sub(r"^Counter(?=\()", "", _NUMPY_SCALAR.sub(r"\1", cell)))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise refusal from None
+
+
+def parse_tally(cell: str) -> dict[str, float] | None:
+    """From horse:2|mule:1, or horse (2), mule (1)."""
+    entries = [_TALLY.fullmatch(entry) for entry in re.split(r"[|;,]", cell)]
+    tally = {entry[1]: float(entry[2] or entry[3]) for entry in entries if entry}
+    return tally if len(tally) == len(entries) else None
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return _whole(value)
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, np.ndarray | list | tuple | dict):
+        return json.dumps(
+            value, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item), skipkeys=True
+        )
+    return str(value)
+
+
 def parse_count(cell: str) -> float | None:
     """A number of votes, or a tick. None if the cell is neither."""
-    if cell.casefold() in _TICKED + _UNTICKED or cell in NO_VOTE:
+    if cell.casefold() in _TICKED + _UNTICKED or is_placeholder(cell):
         return float(cell.casefold() in _TICKED)
     try:
         count = float(cell.replace(",", "."))
@@ -69,14 +130,14 @@ def _literal_list(cell: str) -> list[str] | None:
     if not (found := _BRACKETED.fullmatch(cell)):
         return None
     inside = _NUMPY_SCALAR.sub(r"\1", found[found.lastindex or 0])
-    if not _QUOTED.sub("", inside).strip(", \n"):
+    if not _NOTHING.sub("", _QUOTED.sub("", inside)).strip(", \n"):
         try:
             with warnings.catch_warnings(action="ignore"):
                 return [name for item in _QUOTED.findall(inside) if (name := _whole(_unquote(item)))]
         except (ValueError, SyntaxError):
             return None
-    if re.fullmatch(r"[-\d.,\s]+", inside):
-        return [item.rstrip(".") for item in re.split(r"[,\s]+", inside) if item]
+    if re.fullmatch(r"[-\d.,\s]+", numbers := _NOTHING.sub("", inside)):
+        return [item.rstrip(".") for item in re.split(r"[,\s]+", numbers) if item]
     if "," in inside and not set("[]{}()") & set(inside):
         return [item.strip().strip("'\"") for item in inside.split(",")]
     return None

@@ -1,29 +1,15 @@
-"""A table whose cells are all text, and the column in it that names the images."""
+"""A table whose cells are all text."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import itemgetter
 
-from d2cnn_core.data.images.sources import has_image_suffix
-from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.tables.cells import is_placeholder
+from d2cnn_core.data.tables.columns import Column
+from d2cnn_core.data.tables.headings import column_key
 from d2cnn_core.errors import InputError
-from d2cnn_core.wording import examples
-
-_FILE_NAMES = ("image", "filename", "file", "imagepath", "filepath", "path", "imagename", "imagefile", "imageurl")
-PICTURE_NAMES = (*_FILE_NAMES, "img", "photo", "picture", "url")
-IMAGE_NAMES = (*PICTURE_NAMES, "imageid", "imgid", "photoid", "task", "taskid", "item", "itemid", "id", "name")
-_BOOKKEEPING = re.compile(
-    r"|index|id|row|no|unnamed\d+|notes?|comments?|remarks?|date|time|timestamp|datetime|(created|updated)(at)?"
-    r"|split|width|height|total|sum"
-)
-
-
-def column_key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
-def looks_like_image(cell: str) -> bool:
-    return has_image_suffix(cell.partition("?")[0] if cell.startswith("http") else cell)
+from d2cnn_core.wording import counted, examples
 
 
 @dataclass
@@ -37,13 +23,23 @@ class Table:
     notes: list[str] = field(default_factory=list)
     has_header: bool = True
 
+    def __post_init__(self) -> None:
+        self.columns = [heading or _stand_in(at) for at, heading in enumerate(self.columns)]
+
+    def is_unnamed(self, column: int) -> bool:
+        return self.columns[column] == _stand_in(column)
+
     def cells(self, column: int) -> list[str]:
-        return [row[column] for row in self.rows]
+        return list(map(itemgetter(column), self.rows))
 
-    def error(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self.name}, row {self.lines[row]}: {problem}")
+    @cached_property
+    def profile(self) -> list[Column]:
+        return [Column(at, heading, self.cells(at)) for at, heading in enumerate(self.columns)]
 
-    def find(self, names: Sequence[str], besides: Sequence[int | None] = ()) -> int | None:
+    def error(self, row: int, problem: str, *settings: str) -> InputError:
+        return InputError(f"{self.name}, row {self.lines[row]}: {problem}", *settings)
+
+    def find(self, names: Sequence[str], besides: Collection[int | None] = ()) -> int | None:
         """The column that has the earliest of these names."""
         keys = [None if at in besides else column_key(name) for at, name in enumerate(self.columns)]
         found = next((name for name in names if name in keys), None)
@@ -63,58 +59,29 @@ class Table:
             raise InputError(f'{self.name} has no column "{name}". Its columns are: {examples(self.columns, 20)}.')
         return found
 
-    def choose(self, chosen: str | None, names: Sequence[str], besides: Sequence[int | None] = ()) -> int | None:
-        return self.position(chosen) if chosen else self.find(names, besides)
+    def skip(self, rows: Collection[int], cause: str) -> None:
+        """Take these rows out, and say so."""
+        if rows:
+            lines = examples([str(self.lines[at]) for at in sorted(rows)])
+            self.notes.append(f"Skipped {counted(len(rows), 'row')} {cause}: row {lines}.")
+            self.lines = [line for at, line in enumerate(self.lines) if at not in rows]
+            self.rows = [row for at, row in enumerate(self.rows) if at not in rows]
+            vars(self).pop("profile", None)
 
-    def image_column(self, options: ImportOptions) -> int:
-        if options.image_column:
-            return self.position(options.image_column)
-        sample = self.rows[:50]
-        files = [
-            at for at in range(len(self.columns)) if 2 * sum(looks_like_image(row[at]) for row in sample) > len(sample)
-        ]
-        others = [at for at in range(len(self.columns)) if at not in files]
-        found = files[0] if len(files) == 1 else self.find(IMAGE_NAMES, besides=others if files else ())
-        if found is None:
-            raise InputError(
-                f"{self.name}: cannot tell which column names the images ({examples(self.columns, 20)}). "
-                "Call it image, or name it with --image-column."
-            )
-        return found
-
-    def images(self, column: int) -> list[str]:
-        names = self.cells(column)
-        if "" in names:
-            raise self.error(
-                names.index(""), f'the "{self.columns[column]}" cell is empty. Name the image on every row.'
-            )
-        return names
-
-    def data_columns(self, image: int) -> list[int]:
-        """The columns that may hold labels: all but the image, row numbers, dates, notes and the like."""
-        return [at for at, name in enumerate(self.columns) if at != image and not self._is_bookkeeping(at, name)]
-
-    def _is_bookkeeping(self, at: int, name: str) -> bool:
-        if not name:
-            return True
-        if not column_key(name) or not _BOOKKEEPING.fullmatch(column_key(name)):
-            return False
-        # "no" and "date" can be classes, but then their column holds nothing but ticks.
-        return not (column_key(name) in ("no", "date", "note") and set(self.cells(at)) - {"0"} == {"1"})
+    def skip_rows_without(self, image: int) -> None:
+        gaps = {cell for cell in set(self.cells(image)) if not cell or (len(cell) < 12 and is_placeholder(cell))}
+        unnamed = {at for at, row in enumerate(self.rows) if row[image] in gaps} if gaps else set()
+        if len(unnamed) == len(self.rows):
+            raise InputError(f'{self.name} names no image: "{self.columns[image]}" is empty.', "image_column")
+        self.skip(unnamed, "without an image")
 
     def refuse_extra_cells(self) -> None:
-        for at, row in enumerate(self.rows):
-            if len(row) > len(self.columns):
-                raise self.error(
-                    at, "it has more cells than the header. Put quotes round a cell that holds the separator."
-                )
+        if max(map(len, self.rows)) > len(self.columns):
+            raise self.error(
+                next(at for at, row in enumerate(self.rows) if len(row) > len(self.columns)),
+                "it has more cells than the header. Put quotes round a cell that holds the separator.",
+            )
 
-    def roles(
-        self, image: int, labels: Sequence[int], annotator: int | None = None, count: int | None = None
-    ) -> dict[str, list[str]]:
-        """Name the columns in use, and note those that are not."""
-        used = {"image": [image], "labels": labels, "annotator": [annotator], "count": [count]}
-        unused = [name for at, name in enumerate(self.columns) if name and at not in (image, *labels, annotator, count)]
-        if unused:
-            self.notes.append(f"Columns not used: {examples(unused, 8)}.")
-        return {role: [self.columns[at] for at in columns if at is not None] for role, columns in used.items()}
+
+def _stand_in(column: int) -> str:
+    return f"column {column + 1}"

@@ -5,15 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from d2cnn_core.data.formats import Labels
-from d2cnn_core.data.formats.headings import LABEL_NAMES
 from d2cnn_core.data.images.matching import Matcher, folders_differ
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.roles.image_column import find_image_column
 from d2cnn_core.data.tables.containers import load_table
+from d2cnn_core.data.tables.headings import LABEL_NAMES
 from d2cnn_core.data.tables.table import Table
-from d2cnn_core.errors import InputError
+from d2cnn_core.errors import InputError, without_settings
 from d2cnn_core.jobs.answers.class_names import ClassNamer
 from d2cnn_core.jobs.answers.edited_exports import EXPORT_COLUMNS, find_original, is_export
 from d2cnn_core.jobs.answers.recording import describe_recorded, usual_reviewer
+from d2cnn_core.paths import full_path
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.answers import Verdict
@@ -76,7 +78,7 @@ def record_answers(
         )
     else:
         if isinstance(file, Path):
-            workspace.versions.protect(version.project_id, file.expanduser().resolve())
+            workspace.versions.protect(version.project_id, full_path(file))
         if repeated:
             recorded = workspace.answers.add_once(version, verdicts, who, _TABLE)
         else:
@@ -86,19 +88,12 @@ def record_answers(
 
 def _read(file: Labels) -> tuple[Table, list[str], list[str], list[str]]:
     """The table, its images and answers, and a note on what else it holds."""
-    if isinstance(file, Path) and not (file := file.expanduser().resolve()).is_file():
+    if isinstance(file, Path) and not (file := full_path(file)).is_file():
         raise InputError(f"The file of answers {file} does not exist. Check the path.")
-    try:
+    with without_settings("Save the answers as CSV UTF-8, with the columns image and answer."):
         table = load_table(file, ImportOptions())
         table.refuse_extra_cells()
-        image = table.image_column(ImportOptions())
-    except InputError as error:
-        if "--" not in str(error):
-            raise
-        raise InputError(
-            f"{error} That flag is for label files only: save the answers as CSV UTF-8, with the columns "
-            "image and answer."
-        ) from None
+        image = find_image_column(table, ImportOptions())
     if table.has("answer", "event", "when"):
         raise InputError(f"{table.name} is a log, which also holds retracted answers. Give only image and answer.")
     if (answer := table.find(("answer", *LABEL_NAMES), [image])) is None:
@@ -108,7 +103,10 @@ def _read(file: Labels) -> tuple[Table, list[str], list[str], list[str]]:
     unused = [
         name
         for at, name in enumerate(table.columns)
-        if at not in (image, answer) and name and name not in EXPORT_COLUMNS and any(table.cells(at))
+        if at not in (image, answer)
+        and not table.is_unnamed(at)
+        and name not in EXPORT_COLUMNS
+        and any(table.cells(at))
     ]
     notes = [f'Only "{table.columns[answer]}" was read for answers, and not: {examples(unused)}.'] if unused else []
     return table, table.cells(image), table.cells(answer), notes

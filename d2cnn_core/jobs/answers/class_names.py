@@ -51,5 +51,6 @@ class ClassNamer:
         raise self._table.error(
             row,
             f'"{cell}" is none of the classes ({examples(close or self._classes, 20)}{"?" * bool(close)}). Nothing was '
-            f'recorded. Correct it, write "{NONE_OR_SEVERAL}", or allow new classes (--new-classes).',
+            f'recorded. Correct it, write "{NONE_OR_SEVERAL}", or allow new classes.',
+            "new_classes",
         )

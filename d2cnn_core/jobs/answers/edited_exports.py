@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from d2cnn_core.data.tables.table import Table, column_key
+from d2cnn_core.data.tables.headings import column_key
+from d2cnn_core.data.tables.table import Table
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.answers.class_names import ClassNamer
 from d2cnn_core.jobs.answers.recording import NONE_OR_SEVERAL

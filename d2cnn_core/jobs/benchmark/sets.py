@@ -21,6 +21,7 @@ from d2cnn_core.jobs.projects.synthetic import make_ambiguous
 from d2cnn_core.jobs.runs.inputs import InputMaker
 from d2cnn_core.jobs.runs.planning import ImageTraits, sample_traits, settle
 from d2cnn_core.models.gist import gist
+from d2cnn_core.paths import expanded
 from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.settings import SCRATCH_BACKBONES, Settings
@@ -78,7 +79,7 @@ def load_set(workspace: Workspace, source: Source, settings: Settings, report: O
         raise InputError("--limit must be at least 10.")
     if source.dataset.lower() in BUILT_IN:
         return _built_in(workspace, source, settings)
-    if not Path(source.dataset).expanduser().exists():
+    if not expanded(source.dataset).exists():
         raise InputError(f'"{source.dataset}" is neither a file nor one of: {", ".join(BUILT_IN)}.')
     imported = importing.read([Path(source.dataset)], source.images, ImportOptions(), source.truth)
     importing.require_trainable(imported)

@@ -9,6 +9,7 @@ from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.images.sources import has_image_suffix
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import write_bytes
+from d2cnn_core.paths import expanded, full_path
 from d2cnn_core.workspace import Workspace
 
 FORMATS = {"csv": ".csv", "tsv": ".tsv", "parquet": ".parquet", "label-studio": ".json", "html": ".html", "folders": ""}
@@ -30,7 +31,7 @@ def choose_format(destination: Path, chosen: str | None = None) -> str:
     return chosen or _BY_ENDING.get(ending, "csv")
 
 
-def _is_stream(destination: Path) -> bool:
+def is_stream(destination: Path) -> bool:
     """A device or a pipe. Standard output counts even when the shell has pointed it at a file."""
     is_special = destination.exists() and not (destination.is_file() or destination.is_dir())
     return is_special or str(destination).startswith(_STREAMS)
@@ -40,7 +41,7 @@ def check_destination(
     workspace: Workspace, destination: Path, inputs: Iterable[Path] = (), as_folder: bool = False
 ) -> None:
     """Cheap, so that it can run before hours of training. `inputs` are any that the workspace does not know yet."""
-    resolved = destination.expanduser().resolve()
+    resolved = full_path(destination)
     belongs_inside = (
         as_folder or has_image_suffix(resolved.name) or resolved.name.startswith(("metadata.", "annotations.xml"))
     )
@@ -56,7 +57,7 @@ def check_destination(
     if not as_folder and resolved.is_dir():
         raise InputError(f"{destination} is a folder. Give a file name, such as {destination / 'labels.csv'}.")
     existing = next(parent for parent in resolved.parents if parent.exists())
-    if not _is_stream(destination.expanduser()) and not (existing.is_dir() and os.access(existing, os.W_OK)):
+    if not is_stream(expanded(destination)) and not (existing.is_dir() and os.access(existing, os.W_OK)):
         raise InputError(f"{existing} is not a folder that can be written to. Choose another place.")
 
 
@@ -66,7 +67,7 @@ def check_export(
     """Refuse an export that cannot work, and name its format."""
     check_destination(workspace, destination, inputs, as_folder=chosen == "folders")
     kind = choose_format(destination, chosen)
-    if kind == "label-studio" and not (dataset.studio_control and (dataset.images["task"] != "").any()):
+    if kind == "label-studio" and not dataset.studio:
         raise InputError("Label Studio predictions need task ids, which only labels from a Label Studio export have.")
     if kind == "folders" and dataset.features is not None:
         raise InputError("This dataset has no images to sort into folders.")
@@ -75,7 +76,7 @@ def check_export(
 
 def write_out(destination: Path, content: bytes) -> None:
     """Through a link, and straight into a device or a pipe. A file is replaced whole."""
-    if _is_stream(destination := destination.expanduser()):
+    if is_stream(destination := expanded(destination)):
         with destination.open("ab") as stream:
             stream.write(content)
     else:

@@ -2,26 +2,30 @@
 
 import json
 
-import numpy as np
 import pandas as pd
 
-from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.data.names import spelling_key
+from d2cnn_core.data.studio import StudioProject
 from d2cnn_core.jobs.results.labels import RunLabels
 
 
-def has_task(dataset: Dataset) -> np.ndarray:
-    return dataset.images["task"].str.fullmatch(r"[0-9]+").to_numpy()
-
-
-def studio_predictions(results: RunLabels, table: pd.DataFrame) -> bytes:
+def studio_predictions(results: RunLabels, table: pd.DataFrame, project: StudioProject) -> bytes:
     """For POST /api/projects/<id>/import/predictions, which attaches them to the existing tasks."""
+    control = {"from_name": project.from_name, "to_name": project.to_name, "type": project.kind}
+    values = {label: _value(project, label) for label in table["label"].unique()}
     predictions = [
         {
-            "task": int(task),
-            "result": [{**results.dataset.studio_control, "type": "choices", "value": {"choices": [label]}}],
+            "task": task,
+            "result": [control | {"value": {project.kind: [values[label]]}}],
             "score": confidence,
             "model_version": f"d2cnn {results.run.name}",
         }
-        for task, label, confidence in zip(table["task_id"], table["label"], table["confidence"], strict=True)
+        for image, label, confidence in zip(table["image"], table["label"], table["confidence"], strict=True)
+        for task in project.tasks[image]
     ]
     return json.dumps(predictions, ensure_ascii=False, indent=1).encode()
+
+
+def _value(project: StudioProject, label: str) -> str | list[str]:
+    steps = project.spellings.get(spelling_key(label), [label])
+    return steps if project.kind == "taxonomy" or len(steps) > 1 else steps[0]

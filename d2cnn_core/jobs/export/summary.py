@@ -5,11 +5,11 @@ from dataclasses import asdict
 import jinja2
 import numpy as np
 
-from d2cnn_core.files import app_folder
 from d2cnn_core.jobs.results.findings import findings
 from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
 from d2cnn_core.jobs.results.review import doubtful_first
+from d2cnn_core.paths import app_folder
 from d2cnn_core.workspace import Workspace
 
 

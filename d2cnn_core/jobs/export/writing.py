@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.export.destination import check_export, write_out
+from d2cnn_core.jobs.export.destination import check_destination, check_export, is_stream, write_out
 from d2cnn_core.jobs.export.folders import sort_into_folders
-from d2cnn_core.jobs.export.label_studio import has_task, studio_predictions
+from d2cnn_core.jobs.export.label_studio import studio_predictions
 from d2cnn_core.jobs.export.summary import summary_html
 from d2cnn_core.jobs.export.tables import TABLES, table_bytes
 from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.paths import full_path
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.wording import counted
 from d2cnn_core.workspace import Workspace
@@ -20,25 +21,32 @@ from d2cnn_core.workspace import Workspace
 _RECORDED = ["image", "label", "status", "confidence", "runner_up", "margin", "weight"]
 
 
-def exported_rows(results: RunLabels, kind: str, min_confidence: float = 0) -> np.ndarray:
-    """The images that an export holds. Whatever counts them on screen asks here too."""
+def exported_rows(results: RunLabels, kind: str, min_confidence: float = 0, studio: int = 0) -> np.ndarray:
+    """The images that an export holds. Whatever counts them on screen asks here too.
+
+    `studio` says which of the dataset's Label Studio projects predictions are for.
+    """
     if not 0 <= min_confidence <= 1:
         raise InputError(f"The minimum confidence must be from 0 to 1, not {min_confidence}.")
     # As the confidence is written, so that a row that shows 0.9 passes a minimum of 0.9.
     kept = results.confidence.round(6) >= min_confidence if min_confidence else np.ones(len(results.dataset), bool)
     if kind not in TABLES:
         kept &= results.label >= 0
-    return np.flatnonzero(kept & has_task(results.dataset) if kind == "label-studio" else kept)
+    if kind == "label-studio":
+        kept &= results.dataset.names.isin(results.dataset.studio[studio].tasks)
+    return np.flatnonzero(kept)
 
 
-def export_bytes(workspace: Workspace, results: RunLabels, kind: str, min_confidence: float = 0) -> bytes:
+def export_bytes(
+    workspace: Workspace, results: RunLabels, kind: str, min_confidence: float = 0, studio: int = 0
+) -> bytes:
     """A table is recorded first, so that it can come back corrected."""
     if kind == "html":
         return summary_html(workspace, results).encode()
-    rows = exported_rows(results, kind, min_confidence)
+    rows = exported_rows(results, kind, min_confidence, studio)
     table = results.table(rows)
     if kind == "label-studio":
-        return studio_predictions(results, table)
+        return studio_predictions(results, table, results.dataset.studio[studio])
     # A workspace that is full or read-only must still give up its labels.
     with suppress(OSError, sqlite3.Error):
         written = table[_RECORDED].assign(item=results.answers.items[rows])
@@ -58,7 +66,23 @@ def export(
     kind = check_export(workspace, results.dataset, destination, chosen)
     rows = exported_rows(results, kind, min_confidence)
     if kind == "folders":
-        return sort_into_folders(workspace, results, rows, destination.expanduser().resolve(), report)
+        return sort_into_folders(workspace, results, rows, full_path(destination), report)
+    if kind == "label-studio" and len(results.dataset.studio) > 1:
+        return _write_for_each_project(workspace, results, destination, min_confidence)
     write_out(destination, export_bytes(workspace, results, kind, min_confidence))
     held = f"{len(rows):,} of {counted(len(results.dataset), 'image')}"
     return [f"Wrote {destination}" + ("." if kind == "html" else f": {held}.")]
+
+
+def _write_for_each_project(workspace: Workspace, results: RunLabels, first: Path, min_confidence: float) -> list[str]:
+    """Label Studio refuses another project's tasks, so each project gets a file of its own."""
+    projects = results.dataset.studio[: 1 if is_stream(first) else None]
+    places = [first, *(first.with_stem(f"{first.stem}-{number}") for number in range(2, len(projects) + 1))]
+    for place in places:
+        check_destination(workspace, place)
+    said = []
+    for at, (project, place) in enumerate(zip(projects, places, strict=True)):
+        write_out(place, export_bytes(workspace, results, "label-studio", min_confidence, at))
+        held = counted(len(exported_rows(results, "label-studio", min_confidence, at)), "image")
+        said.append(f"Wrote {place}: {held}, for Label Studio's {project.title}.")
+    return said + ["The other Label Studio projects need a file name to be written."] * is_stream(first)

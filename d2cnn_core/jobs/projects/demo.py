@@ -9,9 +9,9 @@ from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.importing.assembly import Imported, assemble
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
-from d2cnn_core.files import app_folder
 from d2cnn_core.jobs.projects.importing import read, store
 from d2cnn_core.jobs.results.pictures import data_address
+from d2cnn_core.paths import app_folder
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.dataset_files import keep_upload
 from d2cnn_core.workspace.versions import Version

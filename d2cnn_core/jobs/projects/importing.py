@@ -17,6 +17,7 @@ from d2cnn_core.jobs.answers.gold import record_gold
 from d2cnn_core.jobs.projects.contents import learn_contents, read_contents
 from d2cnn_core.jobs.projects.location import follow_moved_images
 from d2cnn_core.jobs.projects.recognition import answers_left_behind, fitting_projects
+from d2cnn_core.paths import full_path
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
@@ -30,7 +31,7 @@ def read(
     truth: Labels | None = None,
     inherited: ClassRules = NO_RULES,
 ) -> Imported:
-    labels = [file.expanduser().resolve() if isinstance(file, Path) else file for file in labels]
+    labels = [full_path(file) if isinstance(file, Path) else file for file in labels]
     if images is None and len(labels) == 1 and isinstance(labels[0], Path) and holds_images(labels[0]):
         source = open_source(labels[0]) if labels[0].exists() else None
         source = source if source and source.images else None
@@ -41,7 +42,7 @@ def read(
     known = class_codes(own_truth, imported.dataset.classes) if own_truth else None
     if truth is not None:
         known = read_truth(truth, imported.dataset, options, imported.rules)
-    files = [*imported.other_files, *([truth.expanduser().resolve()] if isinstance(truth, Path) else [])]
+    files = [*imported.other_files, *([full_path(truth)] if isinstance(truth, Path) else [])]
     return replace(imported, truth=known, other_files=files)
 
 
@@ -57,7 +58,7 @@ def require_trainable(imported: Imported) -> None:
     if len(dataset.classes) < 2:
         raise InputError(f'The labels have only one class, "{dataset.classes[0]}". At least two classes are needed.')
     if source is None and dataset.features is None:
-        raise InputError("Say where the images are: a folder or a ZIP (--images).")
+        raise InputError("Say where the images are: a folder or a ZIP.", "images")
     if len(dataset.usable_rows) >= 2:
         return
     if ties := imported.ties:

@@ -18,8 +18,7 @@ def is_out_of_reach(version: Version) -> bool:
 def open_images(version: Version) -> ImageSource:
     if is_out_of_reach(version):
         raise InputError(
-            f"The images are no longer at {version.root}. Plug their drive in, or say where they are now: on the "
-            "Data page, or with d2cnn relocate RUN --images PATH."
+            f"The images are no longer at {version.root}. Plug their drive in, or say where they are now.", "relocate"
         )
     return open_source(version.root)
 

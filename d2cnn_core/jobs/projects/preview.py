@@ -1,34 +1,81 @@
 """Reading as much as can be read, for a person to check before anything is stored."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from d2cnn_core.data.formats import column_names
+from d2cnn_core.data.formats import first_rows
+from d2cnn_core.data.images.sources import Folder
 from d2cnn_core.data.importing.assembly import Imported
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.report import ImportReport, make_report
 from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.synthetic import Ambiguity
-from d2cnn_core.errors import InputError
+from d2cnn_core.errors import InputError, Message
+from d2cnn_core.files import content_hash
 from d2cnn_core.jobs.projects.importing import check, read, require_trainable
 from d2cnn_core.jobs.projects.recognition import fitting_projects
 from d2cnn_core.jobs.projects.synthetic import make_ambiguous
+from d2cnn_core.paths import full_path
 from d2cnn_core.progress import OnProgress, Progress
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.projects import Project
 
 
 @dataclass(frozen=True)
-class Preview:
-    """The columns are known even when the layout is not, so that they can be offered."""
+class Excerpt:
+    """The top of a label file, and what its columns were taken for."""
 
+    file: str = ""
+    rows: Sequence[Sequence[str]] = ()
+    """The headings come first."""
+    layout: str = ""
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return self.rows[0] if self.rows else ()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The state of some files and folders, to tell whether they have changed."""
+
+    paths: Sequence[Path] = ()
+    digest: str = ""
+    seconds: float = 0.0
+    """How long it takes to look."""
+
+    @classmethod
+    def of(cls, paths: Sequence[Path]) -> "Snapshot":
+        started, stamps = time.monotonic(), []
+        for path in map(full_path, paths):
+            with suppress(OSError):
+                folder = Folder(path if path.is_dir() else path.parent)
+                stamps += [(file, folder.stamp(file)) for file in (folder.files if path.is_dir() else [path.name])]
+        return cls(paths, content_hash(ascii(stamps).encode()), time.monotonic() - started)
+
+    def is_outdated(self) -> bool:
+        return Snapshot.of(self.paths).digest != self.digest
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A file's columns are known even when its layout is not, so that they can be offered."""
+
+    snapshot: Snapshot = Snapshot()
     imported: Imported | None = None
     report: ImportReport | None = None
     projects: Sequence[Project] = ()
     """Those that it fits, the best first."""
-    columns: Sequence[str] = ()
-    problem: str = ""
+    excerpts: Sequence[Excerpt] = ()
+    problem: Message | None = None
+
+    @property
+    def waits_for_images(self) -> bool:
+        return self.problem is not None and self.problem.settings == ("images",)
 
 
 def preview(
@@ -40,14 +87,19 @@ def preview(
     ambiguity: Ambiguity | None,
     report: OnProgress,
 ) -> Preview:
-    found = Preview()
+    report(Progress("Reading the labels", 0, 0))
+    found = Preview(Snapshot.of([*labels, *filter(None, [images])]))
     try:
-        report(Progress("Reading the labels", 0, 0))
         imported = read(labels, images, options, inherited=rules)
-        imported = make_ambiguous(workspace, imported, ambiguity) if ambiguity else imported
-        columns = [column for reading in imported.readings.values() for column in reading.columns]
-        found = Preview(imported := check(workspace, imported, report), make_report(imported), columns=columns)
+        excerpts = [
+            Excerpt(name, reading.first_rows, reading.layout, reading.roles)
+            for name, reading in imported.readings.items()
+        ]
+        imported = check(workspace, make_ambiguous(workspace, imported, ambiguity) if ambiguity else imported, report)
+        found = replace(found, imported=imported, report=make_report(imported), excerpts=excerpts)
         require_trainable(imported)
     except InputError as error:
-        return replace(found, problem=str(error), columns=found.columns or column_names(labels[0], options))
+        blamed = next((file for file in labels if file.name in error.message), labels[0])
+        excerpts = [*found.excerpts] or [Excerpt(blamed.name, first_rows(full_path(blamed), options))]
+        return replace(found, problem=error.message, excerpts=excerpts)
     return replace(found, projects=fitting_projects(workspace, imported, report))

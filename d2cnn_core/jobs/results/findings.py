@@ -3,6 +3,7 @@
 from typing import Any
 
 from d2cnn_core.analysis.changes import describe_changes
+from d2cnn_core.errors import Message
 from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.wording import counted
@@ -10,9 +11,10 @@ from d2cnn_core.wording import counted
 IN_SAMPLE = "This network trained on the images that it judges, so its confidence is in-sample, and may be too high."
 
 
-LONE_VOTES = (
+LONE_VOTES = Message(
     "With one vote for each image, a wrong vote and a picture that cannot tell look alike. Second votes on some images "
-    "would settle it, as would some answers, or saying how often the annotators are right (--annotator-accuracy)."
+    "would settle it, as would some answers, or saying how often the annotators are right.",
+    "annotator_accuracy",
 )
 
 

@@ -2,13 +2,13 @@
 
 import statistics
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.projects.location import open_images
+from d2cnn_core.paths import expanded
 from d2cnn_core.presets import Recipe, make_recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, SCRATCH_BACKBONES, Settings
 from d2cnn_core.workspace import Workspace
@@ -66,7 +66,7 @@ def _backbone(settings: Settings, traits: ImageTraits | None) -> tuple[str, str]
             raise InputError("This dataset has features and no images, so it takes no backbone. Leave it on auto.")
         return "features", ""
     if settings.backbone != "auto":
-        folder = Path(settings.backbone).expanduser()
+        folder = expanded(settings.backbone)
         is_folder = settings.backbone not in SCRATCH_BACKBONES and folder.is_dir()
         return str(folder.resolve()) if is_folder else settings.backbone, ""
     if settings.preset == "paper" and not settings.fine_tune:

@@ -1,0 +1,113 @@
+"""What a heading hints at, in the languages that label files most often come in. The cells have the last word."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+
+def _folded(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+
+
+@lru_cache(maxsize=8192)
+def column_key(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", _folded(heading))
+
+
+@lru_cache(maxsize=8192)
+def words_of(heading: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\d+|[^\W\d_]+", _folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))))
+
+
+def _keys(listed: str) -> tuple[str, ...]:
+    return tuple(map(column_key, listed.split()))
+
+
+# Within each list, an earlier name is the likelier.
+PICTURE_NAMES = _keys(
+    "image filename file imagepath filepath path imagename imagefile imageurl img photo picture url bild foto datei "
+    "dateiname imagen archivo fichier immagine imagem arquivo afbeelding bestand zdjęcie plik kuva фото файл "
+    "изображение 画像 图片 图像 文件名 ファイル名 이미지"
+)
+ITEM_NAMES = _keys("imageid imgid photoid mediaid subjectids task taskid item itemid stimulus id name")
+LIST_NAMES = _keys("candidates candidatelabels candidateset labels classes names tags options kandidaten candidatos")
+ANSWER_NAMES = _keys("vote answer choice response antwort réponse respuesta risposta resposta antwoord ответ 回答")
+LABEL_NAMES = (
+    *_keys("label class candidate category species vote answer choice annotation tag response classname labelname"),
+    *ANSWER_NAMES,
+    *_keys(
+        "scientificname commonname klasse kategorie art tierart étiquette classe catégorie espèce etiqueta clase "
+        "categoría especie etichetta specie rótulo soort gatunek метка класс вид ラベル 标签 类别 truth truelabel"
+    ),
+)
+_PEOPLE = _keys(
+    "annotator worker rater labeler labeller user volunteer coder judge observer reviewer performer expert grader "
+    "participant subj respondent contributor assessor evaluator person email bewerter beobachter prüfer gutachter "
+    "benutzer teilnehmer annotateur observateur évaluateur utilisateur juge anotador observador evaluador usuario "
+    "revisor annotatore osservatore valutatore utente avaliador beoordelaar waarnemer разметчик эксперт 标注者 評価者"
+)
+ANNOTATOR_NAMES = (
+    *(person + ending for person in _PEOPLE for ending in ("", "id", "name")),
+    *_keys("classifiedby identifiedby labeledby labelledby annotatedby completedby emailaddress"),
+)
+VOTES_NAMES = _keys("votes nvotes numvotes votecount stimmen voix votos voti stemmen голоса")
+COUNT_NAMES = (*VOTES_NAMES, *_keys("count n freq frequency anzahl nombre cantidad conteo aantal количество"))
+CAPTION_NAMES = _keys("caption captions text description alttext bildunterschrift beschreibung légende descripción")
+VERDICT_WORDS = _keys(
+    "truth true gold golden gt correct expected consensus majority final verdict prediction predicted pred model"
+)
+RUNNER_UP_WORDS = _keys("second 2nd secondary third alternative alt other zweite deuxième segunda seconda")
+_IDENTIFIERS = _keys("id ids no nr num number nummer numero n name nom nombre nome code key ref de del du")
+_ASIDE_WORDS = _keys(
+    "confidence conf certainty sure sureness probability prob score rank weight quality difficulty agreement time "
+    "timestamp datetime date created updated duration seconds secs ms rt note notes comment comments remark remarks "
+    "feedback reason split usage fold batch session trial status version source camera site location width height "
+    "size lat lon latitude longitude year age index row total sum unnamed sicherheit konfidenz zeit dauer "
+    "datum notiz notizen kommentar bemerkung bemerkungen anmerkung anmerkungen summe confiance certitude durée "
+    "commentaire commentaires remarque remarques confianza certeza seguridad fecha tiempo notas comentario "
+    "comentarios observaciones fiducia sicurezza commento commenti confiança zekerheid opmerking opmerkingen "
+    "уверенность комментарий примечание 備考 备注 確信度 置信度"
+)
+_NUMBERED_ANNOTATOR = re.compile(rf"({'|'.join(_PEOPLE)}).+|(ann|label|vote|answer|reader|[arw])\d+")
+_NUMBERED_CANDIDATE = re.compile(r"(candidate|cand|option|guess|choice)\d+")
+
+
+def names_a_picture(heading: str) -> bool:
+    """As "image", "Photo no." and "N° de fichier" do, and "image quality" does not."""
+    rest = [word for word in words_of(heading) if word not in _IDENTIFIERS and word != "o"]
+    return column_key(heading) in PICTURE_NAMES or (bool(rest) and all(word in PICTURE_NAMES for word in rest))
+
+
+def names_an_item(heading: str) -> bool:
+    return names_a_picture(heading) or column_key(heading) in ITEM_NAMES
+
+
+def has_word(heading: str, names: tuple[str, ...]) -> bool:
+    return any(word in names for word in words_of(heading))
+
+
+def is_aside(heading: str) -> bool:
+    """Something said about a vote or an image, such as its time or how sure someone was."""
+    return has_word(heading, _ASIDE_WORDS) or column_key(heading) in ("id", "no", "nr")
+
+
+def names_the_voter(heading: str) -> bool:
+    """A column of people."""
+    rest = "".join(word for word in words_of(heading) if word not in _IDENTIFIERS)
+    return column_key(heading) in ANNOTATOR_NAMES or rest in _PEOPLE
+
+
+def is_annotator_column(heading: str) -> bool:
+    """A column of one person's votes."""
+    is_person = _NUMBERED_ANNOTATOR.fullmatch(column_key(heading)) or has_word(heading, _PEOPLE)
+    return bool(is_person) and not names_the_voter(heading)
+
+
+def is_candidate_column(heading: str) -> bool:
+    return bool(_NUMBERED_CANDIDATE.fullmatch(column_key(heading)))
+
+
+def pattern_of(heading: str) -> str:
+    """The same for headings that only count up, as in "Juror 1" and "Juror 2", or "Desk A" and "Desk B"."""
+    words = words_of(heading)
+    return " ".join("#" if word.isdigit() or (at and len(word) == 1) else word for at, word in enumerate(words))

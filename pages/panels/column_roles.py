@@ -1,0 +1,66 @@
+"""Settling how a file is read: its first rows with each column's role, and the reader's questions."""
+
+from typing import Any
+
+import streamlit as st
+
+from d2cnn_core.data.importing.options import NONE
+from d2cnn_core.errors import Message
+from d2cnn_core.jobs.projects.preview import Excerpt
+from pages.panels.import_form import take_options
+from pages.widgets.cards import component
+
+_COLUMNS_SHOWN = 60
+_LABELS = {"counts": "Votes for class", "wide": "One person's votes", "candidates": "Candidates", "captions": "Caption"}
+
+
+def choice_buttons(files: str, message: str, key: str) -> None:
+    if not (isinstance(message, Message) and message.choices):
+        return
+
+    def chosen() -> None:
+        if (at := st.session_state[key].get("chosen")) is not None:
+            take_options(files, message.choices[int(at)].options)
+
+    descriptions = [choice.description for choice in message.choices]
+    component("choices")(key=key, data={"choices": descriptions}, on_chosen_change=chosen)
+
+
+def role_table(files: str, excerpt: Excerpt) -> None:
+    key, columns = f"roles {excerpt.file}", excerpt.columns[:_COLUMNS_SHOWN]
+    roles = {column: role for role, names in excerpt.roles.items() for column in names}
+
+    def changed() -> None:
+        if change := st.session_state[key].get("changed"):
+            picked = {"labels": st.session_state.get(f"label_columns {files}", [])}
+            take_options(files, _with_role(excerpt.layout, picked | {**excerpt.roles}, **change))
+
+    titles = {"": "Not used" if roles else "Choose…", "image": "Image", "labels": _LABELS.get(excerpt.layout, "Label")}
+    data = {
+        "file": excerpt.file + f", the first {len(columns)} columns" * (len(columns) < len(excerpt.columns)),
+        "rows": [[cell[:80] for cell in row[:_COLUMNS_SHOWN]] for row in excerpt.rows[1:]],
+        "columns": [
+            {
+                "name": column,
+                "role": (role := roles.get(column, "")),
+                "needed": role in ("image", "labels") and len(excerpt.roles[role]) == 1,
+            }
+            for column in columns
+        ],
+        "titles": list((titles | {"annotator": "Annotator", "count": "Number of votes"}).items()),
+    }
+    component("columns")(key=key, data=data, on_changed_change=changed)
+
+
+def _with_role(layout: str, roles: dict[str, Any], column: str, role: str) -> dict[str, Any]:
+    """The options that give this column its new role, and leave the other labels as they were read."""
+    labels = [name for name in roles["labels"] if name != column]
+    options: dict[str, Any] = {"label_columns": labels}
+    for held, nobody in (("image", None), ("annotator", NONE), ("count", NONE)):
+        if column in roles.get(held, ()):
+            options[f"{held}_column"] = nobody
+    if role == "labels":
+        options["label_columns"] = [column] if layout in ("long", "captions") else [*labels, column]
+    elif role:
+        options[f"{role}_column"] = column
+    return options

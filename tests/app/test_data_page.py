@@ -1,0 +1,70 @@
+import shutil
+
+from playwright.sync_api import expect
+
+from tests.app.looking import download
+from tests.helpers import read_csv, write
+from tools.driving import press, settle, type_into, upload_labels
+
+IMAGES = "Images: a folder or a ZIP"
+READY = "Ready: 90 images, 3 classes, 270 votes, 3 annotators."
+
+
+def test_labels_wait_for_their_images_and_repairs_are_noticed(page, address, toy):
+    kept = {path: path.read_bytes() for path in sorted(toy.images.iterdir())[:41]}
+    for path in list(kept)[:40]:
+        path.unlink()
+    (broken := list(kept)[40]).write_bytes(b"not a picture")
+    page.goto(f"{address}/data")
+    upload_labels(page, toy.votes)
+    expect(page.get_by_text("Now say where the images are.")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    type_into(page, IMAGES, "~photos")
+    expect(page.get_by_text("~photos does not exist")).to_be_visible()
+
+    type_into(page, IMAGES, str(toy.images))
+    expect(page.get_by_text("Only 49 of 90 images will train. 40 missing")).to_be_visible()
+    faults = read_csv(download(page, "List them all"))
+    assert faults["problem"].value_counts().to_dict() == {"Missing": 40, "Unreadable": 1}
+    broken.write_bytes(kept[broken])
+    expect(page.get_by_text("Only 50 of 90 images will train.")).to_be_visible()
+    for path, content in kept.items():
+        path.write_bytes(content)
+    press(page, "Check again")
+    expect(page.get_by_text(READY)).to_be_visible()
+
+
+def test_a_question_is_a_choice_and_roles_change_in_place(page, address, toy):
+    rows = [f"{image},{at % 2},{'-1,-1' if at % 3 else '0,1'}" for at, image in enumerate(read_csv(toy.truth)["image"])]
+    page.goto(f"{address}/data")
+    type_into(page, IMAGES, str(toy.images))
+    upload_labels(page, write("odd.csv", "\n".join(["image,<b>x</b>,rater1,rater2", *rows])))
+    expect(page.get_by_text('is "-1" a class')).to_be_visible()
+    press(page, "It is a class")
+    expect(page.get_by_text("Ready: 90 images, 3 classes, 180 votes, 2 annotators.")).to_be_visible()
+    role = page.get_by_label("Role of <b>x</b>")
+    expect(role).to_have_value("")
+    settle(page)
+    role.select_option("labels")
+    expect(page.get_by_text("270 votes, 3 annotators.")).to_be_visible()
+    expect(role).to_have_value("labels")
+
+
+def test_a_zip_beside_a_path_is_asked_about(page, address, toy):
+    page.goto(f"{address}/data")
+    type_into(page, IMAGES, str(write("empty/notes.txt", "").parent))
+    upload_labels(page, toy.votes)
+    expect(page.get_by_text("holds no images")).to_be_visible()
+    page.get_by_text("Other ways in").click()
+    settle(page)
+    uploader = page.get_by_test_id("stFileUploader").filter(has_text="ZIP of images")
+    uploader.locator("input").set_input_files(shutil.make_archive("photos", "zip", toy.images))
+    page.get_by_text("The uploaded ZIP").click()
+    expect(page.get_by_text(READY)).to_be_visible()
+
+
+def test_a_message_names_the_control(page, address):
+    page.goto(f"{address}/data")
+    upload_labels(page, write("captions.csv", "image,caption\na.jpg,A horse in a field\n"))
+    expect(page.get_by_text("See “Class names in captions”.")).to_be_visible()
+    expect(page.get_by_label("Class names in captions")).to_be_visible()

@@ -1,0 +1,122 @@
+"""What is skipped, questioned or refused, beyond the sample readings."""
+
+import io
+import json
+
+import pytest
+from PIL import Image
+
+from d2cnn_core.data import limits
+from d2cnn_core.data.images.matching import Matcher
+from d2cnn_core.errors import InputError
+from tests.helpers import files, read, read_text, sets, votes, write
+
+CAST = {"a.jpg": {"ann": "horse", "bo": "mule"}, "b.jpg": {"ann": "mule", "bo": "mule"}}
+VOTES = {"a.jpg": {"horse": 1, "mule": 1}, "b.jpg": {"mule": 2}}
+LONG = "image,worker,label\na.jpg,ann,horse\na.jpg,bo,mule\n", "b.jpg,ann,mule\nb.jpg,bo,mule\n"
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        CAST,
+        VOTES,
+        {image: list(cast.values()) for image, cast in CAST.items()},
+        {"ann": {"a.jpg": "horse", "b.jpg": "mule"}, "bo": {"a.jpg": "mule", "b.jpg": "mule"}},
+        {"version": 2, "items": [{"file": image, "votes": cast} for image, cast in CAST.items()]},
+        [
+            {"meta": {"image": image}, "answers": [{"who": who, "label": label} for who, label in cast.items()]}
+            for image, cast in CAST.items()
+        ],
+    ],
+)
+def test_json_of_any_shape(document):
+    assert votes(read(write("votes.json", json.dumps(document)))) == VOTES
+
+
+@pytest.mark.parametrize(("between", "note"), [("image,worker,label\n", "header"), (",ann,mule\n", "without an image")])
+def test_rows_that_are_not_data_are_skipped_and_counted(between, note):
+    imported = read_text(between.join(LONG))
+    assert votes(imported) == VOTES
+    assert any(note in each and "1 " in each for each in imported.notes), imported.notes
+
+
+def test_people_are_told_from_classes_by_the_cells():
+    imported = read_text(
+        "image,x,y\na.jpg,ann,horse\na.jpg,bo,horse\nb.jpg,ann,mule\nb.jpg,bo,mule\n"
+        + "c.jpg,ann,mule\nc.jpg,bo,horse\nd.jpg,ann,horse\nd.jpg,bo,horse\n"
+    )
+    assert (imported.dataset.annotators, imported.dataset.classes) == (["ann", "bo"], ["horse", "mule"])
+
+
+@pytest.mark.parametrize(
+    ("heading", "row", "doubt"),
+    [
+        ("image,label", "a.jpg,k{third}", "only 1 image"),
+        ("image,label", "{n}.jpg,k{n}", "60 classes among 60 labels"),
+        ("image,annotator,label", "{n}.jpg,w{third},it may well be number {n} again", "sentences"),
+        ("image,rater1,rater2,rater3", "{n}.jpg,k{third},k{third},j{third}", '"rater3" shares no class'),
+    ],
+)
+def test_an_implausible_result_is_questioned_and_can_be_insisted_on(heading, row, doubt):
+    text = "\n".join([heading, *(row.format(n=n, third=n % 3) for n in range(60))])
+    with pytest.raises(InputError, match=doubt) as question:
+        read_text(text)
+    assert len(read_text(text, **question.value.message.choices[-1].options).dataset.classes) > 1
+
+
+def test_minus_one_beside_0_and_1_is_asked_about():
+    text = "image,rater1,rater2\na.jpg,-1,-1\nb.jpg,0,1\nc.jpg,1,-1\n"
+    with pytest.raises(InputError, match="stand for no vote") as question:
+        read_text(text)
+    found = [read_text(text, **choice.options).dataset.classes for choice in question.value.message.choices]
+    assert list(map(set, found)) == [{"0", "1"}, {"-1", "0", "1"}]
+
+
+@pytest.mark.parametrize(
+    ("rename", "first", "second"),
+    [({"pony": "horse", "horse": "equid"}, "equid", "equid"), ({"pony": "horse", "horse": "pony"}, "horse", "pony")],
+)
+def test_renamings_follow_each_other_unless_they_swap(rename, first, second):
+    found = sets(read_text("image,label\na.jpg,pony\nb.jpg,horse\n", rename=rename))
+    assert found == {"a.jpg": {first}, "b.jpg": {second}}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_the_row_limit_holds_for_every_line_end(end, monkeypatch):
+    monkeypatch.setattr(limits, "ROWS", limits.ROWS._replace(most=3))
+    with pytest.raises(InputError, match="limit"):
+        read_text("".join(LONG).replace("\n", end))
+
+
+def test_a_name_never_crosses_into_another_camera():
+    found = Matcher(["cam2/1.jpg", "cam2/2.jpg"]).match(["cam1/1.jpg", "cam2/2.jpg"])
+    assert found == {"cam1/1.jpg": [], "cam2/2.jpg": ["cam2/2.jpg"]}
+
+
+def test_a_renamed_collection_is_matched_with_a_note():
+    matcher = Matcher(["photos/1.jpg", "photos/2.jpg"])
+    assert matcher.match(["C:\\old\\1.jpg", "C:\\old\\2.jpg"])["C:\\old\\2.jpg"] == ["photos/2.jpg"]
+    assert "another name" in matcher.notes()[0]
+
+
+def test_system_folders_hold_no_images():
+    root = files("a.jpg", "b.jpg", "@eaDir/a.jpg", "$RECYCLE.BIN/b.jpg")
+    imported = read_text("".join(LONG), images=root)
+    assert (list(imported.dataset.names), imported.unlabelled) == (["a.jpg", "b.jpg"], [])
+
+
+def test_a_photo_with_a_mistyped_tag_is_read(d2cnn):
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x010F: "maker"})
+    Image.new("RGB", (8, 4)).save(jpeg := io.BytesIO(), "JPEG", exif=exif)
+    # The maker's text becomes the value of XResolution, which should be a fraction.
+    for name in VOTES:
+        write(f"photos/{name}", jpeg.getvalue().replace(b"\x01\x0f\x00\x02", b"\x01\x1a\x00\x02"))
+    assert b"\x01\x0f\x00\x02" in jpeg.getvalue()
+    assert "Matched: 2" in d2cnn("check", write("v.csv", "".join(LONG)), "--images", "photos").out
+
+
+def test_an_unknown_home_is_a_path_that_does_not_exist(d2cnn):
+    said = d2cnn("check", write("v.csv", "".join(LONG)), "--images", "~nobody-photos", status=2).err
+    assert "~nobody-photos does not exist" in said
