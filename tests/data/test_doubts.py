@@ -54,7 +54,7 @@ def test_people_are_told_from_classes_by_the_cells():
     [
         ("image,label", "a.jpg,k{third}", "only 1 image"),
         ("image,label", "{n}.jpg,k{n}", "60 classes among 60 labels"),
-        ("image,annotator,label", "{n}.jpg,w{third},it may well be number {n} again", "sentences"),
+        ("image,label", "{n}.jpg,it may well be number {n} again", "holds captions"),
         ("image,rater1,rater2,rater3", "{n}.jpg,k{third},k{third},j{third}", '"rater3" shares no class'),
     ],
 )
@@ -120,3 +120,8 @@ def test_a_photo_with_a_mistyped_tag_is_read(d2cnn):
 def test_an_unknown_home_is_a_path_that_does_not_exist(d2cnn):
     said = d2cnn("check", write("v.csv", "".join(LONG)), "--images", "~nobody-photos", status=2).err
     assert "~nobody-photos does not exist" in said
+
+
+def test_sentences_are_questioned_even_in_a_layout_that_was_chosen():
+    with pytest.raises(InputError, match="look like sentences"):
+        read_text("image,label\n" + "".join(f"{n}.jpg,it may well be number {n}\n" for n in range(60)), layout="long")
