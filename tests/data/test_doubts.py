@@ -125,3 +125,10 @@ def test_an_unknown_home_is_a_path_that_does_not_exist(d2cnn):
 def test_sentences_are_questioned_even_in_a_layout_that_was_chosen():
     with pytest.raises(InputError, match="look like sentences"):
         read_text("image,label\n" + "".join(f"{n}.jpg,it may well be number {n}\n" for n in range(60)), layout="long")
+
+
+def test_a_full_stop_and_a_typeset_minus_make_no_class():
+    typed = read_text("image,rater1,rater2\na.jpg,mule,mule.\nb.jpg,mule,horse\n")
+    assert typed.dataset.classes == ["horse", "mule"] and "Merged spellings" in " ".join(typed.notes)
+    numbered = read_text("image,rater1,rater2\na.jpg,0,−1\nb.jpg,2,2\nc.jpg,−1,1\n")
+    assert numbered.dataset.classes == ["0", "1", "2"]

@@ -50,7 +50,7 @@ def as_votes(table: Table, options: ImportOptions) -> Table:
 
 
 def _without_qualtrics_ids(table: Table) -> tuple[list[list[str]], list[int]]:
-    kept = [at for at, row in enumerate(table.rows) if not row[0].startswith('{"ImportId"')]
+    kept = [at for at, row in enumerate(table.rows) if not any(cell.startswith('{"ImportId"') for cell in row)]
     return [table.rows[at] for at in kept], [table.lines[at] for at in kept]
 
 

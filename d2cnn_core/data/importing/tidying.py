@@ -13,6 +13,7 @@ from d2cnn_core.errors import InputError
 from d2cnn_core.wording import counted, examples
 
 _DECIMAL = re.compile(r"-?\d{1,15}(\.\d+|(\.\d+)?e[+-]\d\d)")
+_FULL_STOP = re.compile(r"(?<=[^\W\d_])\.$")  # A phone's keyboard adds one after a word.
 
 
 def usual_spellings(names: pd.Series) -> dict[str, str]:
@@ -22,7 +23,10 @@ def usual_spellings(names: pd.Series) -> dict[str, str]:
     whole = all(number.is_integer() for number in decimals.values())
     usual: dict[str, str] = {}
     written = {name: f"{decimals[name]:.0f}" if whole and name in decimals else tidy(name) for name in frequency.index}
-    return {name: usual.setdefault(spelling_key(spelling), spelling) for name, spelling in written.items()}
+    return {
+        name: usual.setdefault(_FULL_STOP.sub("", spelling_key(spelling)), spelling)
+        for name, spelling in written.items()
+    }
 
 
 def tidy_votes(votes: pd.DataFrame, options: ImportOptions, inherited: ClassRules, notes: list[str]) -> pd.DataFrame:

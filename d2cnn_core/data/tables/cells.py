@@ -69,6 +69,7 @@ def is_placeholder(cell: str) -> bool:
 
 
 def parse_number(cell: str) -> float | None:
+    cell = cell.replace("−", "-")
     return number if _NUMBER.fullmatch(cell) and math.isfinite(number := float(cell.replace(",", "."))) else None
 
 
