@@ -5,6 +5,7 @@ from starlette.middleware import Middleware
 
 from d2cnn_core.paths import app_folder
 from d2cnn_core.process import keep_freed_memory
+from pages.routes import ROUTES
 from pages.server import LocalOnly
 from pages.widgets.text import asset, show_known_error
 
@@ -34,4 +35,4 @@ def main() -> None:
 
 
 # A callable entry keeps Streamlit from serving pages/ by itself, which would skip `main` on a direct link.
-app = st.App(main, middleware=[Middleware(LocalOnly)], on_script_error=show_known_error)
+app = st.App(main, routes=ROUTES, middleware=[Middleware(LocalOnly)], on_script_error=show_known_error)

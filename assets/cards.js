@@ -25,7 +25,41 @@ function showBar(element, bar) {
   element.style.setProperty("--colour", bar.colour);
   element.title = bar.name + (bar.outside ? " (not a candidate)" : "");
   fill.style.transform = `scaleX(${bar.value ?? 0})`;
-  text.textContent = bar.name;
+  write(text, bar.name);
   const share = bar.value === null ? "" : `${Math.round(100 * bar.value)}%`;
-  value.textContent = [bar.votes, share].filter(Boolean).join(" · ");
+  write(value, [bar.votes, share].filter(Boolean).join(" · "));
+}
+
+// Makes a parent's children match a list, and keeps those that are there, so that they move instead of jumping.
+function showEach(parent, items, make, show) {
+  while (parent.children.length > items.length) parent.lastChild.remove();
+  items.forEach((item, at) => show(parent.children[at] ?? make(parent), item, at));
+}
+
+function newCard(parent) {
+  const card = add(parent, "button", "card");
+  add(card, "img");
+  const line = add(card, "div", "line");
+  add(line, "span", "name");
+  add(line, "span", "status");
+  add(card, "div", "note");
+  add(card, "div", "bars");
+  return card;
+}
+
+// A picture of null keeps the one that is shown.
+function showCard(element, card) {
+  const [image, line, note, bars] = element.children;
+  if (card.picture !== null) showPicture(image, card);
+  write(line.firstChild, card.name.split("/").pop());
+  write(line.lastChild, card.status);
+  line.lastChild.className = `status ${card.status}`;
+  write(note, (note.title = card.note));
+  showEach(bars, card.bars, (parent) => add(parent, "div"), showBar);
+  element.title = element.dataset.image = card.name;
+}
+
+// Text that stays the same is not laid out again, which would take time from training.
+function write(element, text) {
+  if (element.textContent !== text) element.textContent = text;
 }

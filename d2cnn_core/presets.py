@@ -1,11 +1,12 @@
 """From a user's settings to the full recipe of a run. A run stores its recipe, so presets may change freely."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.settings import SCRATCH_BACKBONES, Settings
+from d2cnn_core.steering import SYMBOLS, describe_values, parse_turns
 
 _MOST_WEIGHED_CELLS = 20_000_000
 
@@ -45,6 +46,22 @@ class Recipe(Settings):
     def ramp_epochs(self) -> float:
         return self.ramp * self.epochs
 
+    @property
+    def knobs(self) -> dict[str, float]:
+        """Those of α, γ and T_max that its method has."""
+        return {name: getattr(self, name) for name in (SYMBOLS if METHODS[self.method].tunable else ["gamma"])}
+
+    def at(self, epoch: int) -> "Recipe":
+        """With the values that steering gives this epoch."""
+        turned: dict[str, Any] = {turn.setting: turn.value for turn in parse_turns(self.steer) if turn.epoch <= epoch}
+        return replace(self, **turned) if turned else self
+
+    def describe_knobs(self) -> str:
+        turns = [
+            f"{describe_values({name: value})} from epoch {epoch}" for epoch, name, value in parse_turns(self.steer)
+        ]
+        return "; ".join([describe_values(self.knobs) + ", without L_f" * (not self.fidelity), *turns])
+
 
 def temporal_weight(epochs_done: float, t_max: float, ramp_epochs: float) -> float:
     """T(t) = T_max · exp(−5(1 − u)²), where u rises linearly from 0 to 1 over the ramp and then stays."""
@@ -64,8 +81,7 @@ def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool,
         # Ready-made features part the classes less cleanly than an encoder's, and need a closer fit.
         values = _heads(settings.preset, images, epochs=100) | {"weight_decay": 2 / images, "t_max": 0.3}
     else:
-        # A very large set gets enough steps from fewer passes.
-        values = _heads(settings.preset, images, epochs=30 if images <= 200_000 else 10)
+        values = _heads(settings.preset, images, _passes(images, has_votes, classes))
     values |= {name: value for name, value in asdict(settings).items() if value is not None}
     if settings.method == "auto":
         values["method"] = _auto_method(settings, backbone, images * classes, has_votes)
@@ -135,6 +151,13 @@ def _fine_tuning(preset: str) -> dict[str, Any]:
         "weight_decay": 0.05,
         "shift": 8,
     }
+
+
+def _passes(images: int, has_votes: bool, classes: int) -> int:
+    """A large set gets enough steps from fewer. Votes on a few classes settle sooner than sets, or many classes."""
+    if images > 200_000:
+        return 10
+    return min(20, max(12, round(180_000 / images))) if has_votes and classes <= 20 else 30
 
 
 def _heads(preset: str, images: int, epochs: int) -> dict[str, Any]:

@@ -22,3 +22,10 @@ class EpochRecord:
     confidence: np.ndarray
     prediction: np.ndarray
     """images × classes, from the picture alone, and from a head that never saw it where there is one."""
+    by_labels: np.ndarray
+    by_picture: np.ndarray
+    """images × classes each, in 255ths: what the labels alone say, and the picture as far as it is trusted."""
+
+
+def in_255ths(probabilities: np.ndarray) -> np.ndarray:
+    return (probabilities * np.float32(255) + np.float32(0.5)).astype(np.uint8)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.errors import InputError
+from d2cnn_core.steering import parse_turns
 
 PRESETS = ("quick", "standard", "thorough", "paper")
 DEFAULT_ENCODER = "facebook/dinov2-small"
@@ -54,6 +55,8 @@ class Settings:
     alpha: float | None = _setting(None, "α: the push towards one class.", _Range("α", 0))
     gamma: float | None = _setting(None, "γ: the memory of past epochs, from 0 to below 1.", _Range("γ", 0, below=1))
     t_max: float | None = _setting(None, "T_max: the trust in its own targets.", _Range("T_max", 0))
+    fidelity: bool = _setting(True, "Use L_f, the term of D²CNN's loss that pushes away from non-candidates.")
+    steer: str = _setting("", "Change α, γ or T_max from an epoch on, as in 5:alpha=0.1,12:t_max=3.")
     ramp: float | None = _setting(
         None, "The share of the epochs over which T rises; 0 holds it constant.", _Range("The ramp", 0, up_to=1)
     )
@@ -90,6 +93,8 @@ class Settings:
             allowed, value = setting.metadata["allowed"], getattr(self, setting.name)
             if allowed and value is not None:
                 allowed.check(setting.name, value)
+        for turn in parse_turns(self.steer):
+            Settings.__dataclass_fields__[turn.setting].metadata["allowed"].check("steer", turn.value)
         if not self.backbone.strip():
             raise InputError("The backbone is empty. Use auto, small-cnn, resnet20, or an encoder's name or folder.")
         if self.fine_tune and self.backbone in SCRATCH_BACKBONES:

@@ -1,13 +1,14 @@
 """Any epoch of a run: its map, distributions and images."""
 
-import time
+from functools import partial
 
+import numpy as np
 import streamlit as st
 
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.results.findings import findings
 from d2cnn_core.jobs.results.labels import RunLabels, load_labels
-from d2cnn_core.jobs.results.similarity import SimilarImages
+from d2cnn_core.jobs.results.similarity import SimilarImages, map_dots
 from d2cnn_core.jobs.runs.launching import is_live, rebuild_inputs
 from d2cnn_core.workspace.runs import Run
 from pages.panels import selection
@@ -15,38 +16,28 @@ from pages.panels.filters import filtered_rows
 from pages.widgets.address import next_step
 from pages.widgets.answering import undo_bar
 from pages.widgets.cards import gallery, page_of, result_cards
+from pages.widgets.colours import class_colour
 from pages.widgets.detail import show_opened
 from pages.widgets.header import results_page
 from pages.widgets.live import follow, follow_run
 from pages.widgets.text import bullets, notice
+from pages.widgets.watching import watch
 
-PLAY_SECONDS = 0.8
+REPLAYED = 12
 state = st.session_state
 
 
-def chosen_epoch(run: Run) -> int:
+def hold(run: Run, epoch: int) -> None:
     """At its right end, the slider follows a live run."""
-    held = f"held epoch {run.id}"
+    state[f"held epoch {run.id}"] = epoch if epoch < run.epochs_done else None
+    state["playing"] = None
 
-    def hold(epoch: int) -> None:
-        state[held] = epoch if epoch < run.epochs_done else None
-        state["playing"] = bool(state.get("playing") and state[held])
 
-    def toggle_play() -> None:
-        state["playing"] = not state.get("playing")
-        hold(state.get(held) or 1)
-
-    epoch = state["epoch"] = min(state.get(held) or run.epochs_done, run.epochs_done)
+def chosen_epoch(run: Run) -> int:
+    epoch = state["epoch"] = min(state.get(f"held epoch {run.id}") or run.epochs_done, run.epochs_done)
     if run.recipe.epochs > 1:
         with st.container(horizontal=True, vertical_alignment="center"):
-            playing = state.get("playing")
-            st.button(
-                "Pause" if playing else "Play",
-                icon=":material/pause:" if playing else ":material/play_arrow:",
-                key="play",
-                on_click=toggle_play,
-                help="Step through the epochs",
-            )
+            st.button("Play", icon=":material/play_arrow:", on_click=state.update, args=[{"playing": run.id}])
             st.slider(
                 "Epoch",
                 1,
@@ -54,19 +45,24 @@ def chosen_epoch(run: Run) -> int:
                 key="epoch",
                 format="epoch %d",
                 label_visibility="collapsed",
-                on_change=lambda: hold(state["epoch"]),
+                on_change=lambda: hold(run, state["epoch"]),
             )
-    if state.get("playing"):
-        drawn = time.monotonic()
-
-        @st.fragment(run_every=PLAY_SECONDS)
-        def advance() -> None:
-            if time.monotonic() - drawn > PLAY_SECONDS / 2:
-                hold(epoch + 1 + run.epochs_done // 60)
-                st.rerun()
-
-        advance()
     return epoch
+
+
+def replay(results: RunLabels) -> None:
+    """The images that the gallery showed, and the map."""
+    run, similar, dots = results.run, SimilarImages(workspace.cache, results), None
+    if similar.has_map:
+        places = similar.positions()[map_dots(len(results.rows))]
+        places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
+        dots = {
+            "places": places.astype(float).round(3).tolist(),
+            "colours": list(map(class_colour, range(len(results.classes)))),
+        }
+    rows = state.get(f"explored {run.version_id}") or results.rows.tolist()
+    epoch = state.get(f"held epoch {run.id}") or 1
+    watch(run, rows[:REPLAYED], epoch, is_live(workspace, run), partial(hold, run), dots)
 
 
 def map_panel(results: RunLabels) -> None:
@@ -101,9 +97,11 @@ def images_tab(results: RunLabels) -> None:
     plots, pictures = st.columns([2, 3], gap="medium")
     with pictures:
         rows, signature = filtered_rows(workspace, results)
-        gallery(result_cards(workspace, results, rows[page_of(rows, f"page {signature}", 20)]), "explored")
+        rows = rows[page_of(rows, f"page {signature}", 20)]
+        state[f"explored {results.version.id}"] = rows.tolist()
+        gallery(result_cards(workspace, results, rows), "explored")
     with plots:
-        map_panel(results)
+        place_of_map = st.container()
         view = st.segmented_control(
             "Plot",
             ["confidence", "margin", "weight", "confusions"],
@@ -117,6 +115,8 @@ def images_tab(results: RunLabels) -> None:
         else:
             selection.distribution(results, view)
         st.caption("Drag on the map, or click a bar or a square, to see those images.")
+    with place_of_map:  # Last, so that the rest is on screen while a new map is laid out.
+        map_panel(results)
 
 
 def quality_tab(results: RunLabels) -> None:
@@ -141,6 +141,9 @@ def quality_tab(results: RunLabels) -> None:
 
 workspace, latest = results_page("Explore", "See how each image was settled.")
 run = latest.run
+if state.get("playing") == run.id:
+    replay(latest)
+    st.stop()
 with st.container():
     if is_live(workspace, run):
         follow_run(workspace, run)

@@ -72,7 +72,7 @@ def class_folders(results: RunLabels, min_confidence: float) -> None:
         copy = st.form_submit_button("Copy")
     if copy and (folder := typed_path(typed)):
         work = partial(export, workspace, results, folder, "folders", min_confidence)
-        background.submit(workspace, key, work, quick=True)
+        background.submit(workspace, key, work, "the copy into folders", "quick")
     elif copy:
         notice("Type the path of a new folder first.", "error")
     caption(f"Copies {held(results, 'folders', min_confidence)}.")
@@ -110,7 +110,7 @@ with right:
     for at in range(len(results.dataset.studio)):
         download(results, "label-studio", "Label Studio predictions", least, at)
     download(results, "html", "Summary to share", least)
-    if results.dataset.features is None:
+    if results.dataset.has_pictures:
         class_folders(results, least)
 st.markdown("**The first rows**")
 decimals = st.column_config.NumberColumn(format="%.3f")

@@ -2,12 +2,19 @@
 
 import streamlit as st
 
-from d2cnn_core.jobs.projects.demo import demo_sample, store_demo
+from d2cnn_core.jobs.projects.demo import SETS_DEMO, VOTES_DEMO, Demo, demo_sample, store_demo
 from d2cnn_core.jobs.runs.launching import warm_up
 from d2cnn_core.workspace import Workspace
 from pages.panels.project_list import project_list
 from pages.widgets.address import current_place, go_to, use
 from pages.widgets.cards import gallery, plain_card
+
+
+def open_demo(demo: Demo) -> None:
+    with st.spinner("Reading the images…"):
+        use(workspace, store_demo(workspace, demo).project_id)
+    go_to("train")
+
 
 workspace = Workspace()
 _, middle, _ = st.columns([1, 5, 1])
@@ -27,17 +34,23 @@ with middle:
             sample, pictures = demo_sample(6)
             cards = [plain_card(sample, row, picture) for row, picture in enumerate(pictures)]
             gallery(cards, "sample", one_row=True, clickable=False)
-    demo, own = st.columns(2, border=True)
-    with demo:
+    sets, votes, own = st.columns(3, border=True)
+    with sets:
         st.subheader("See it work", anchor=False)
         st.markdown(
             "6,000 Fashion-MNIST photos, each with its true label hidden among three synthetic wrong ones. "
             "About a minute, with no network."
         )
         if st.button("Try the demo", type="primary", icon=":material/play_arrow:"):
-            with st.spinner("Reading the images…"):
-                use(workspace, store_demo(workspace).project_id)
-            go_to("train")
+            open_demo(SETS_DEMO)
+    with votes:
+        st.subheader("See it weigh votes", anchor=False)
+        st.markdown(
+            "1,500 more, each with three votes from simulated annotators, some of them careless. It trains in a "
+            "second, so every slider answers at once."
+        )
+        if st.button("Try it with votes", icon=":material/how_to_vote:"):
+            open_demo(VOTES_DEMO)
     with own:
         st.subheader("Clean your own labels", anchor=False)
         st.markdown(

@@ -1,116 +1,180 @@
-"""Choose the settings, start a run, and watch it."""
+"""Choose the settings, start a run, watch it and steer it."""
 
+from dataclasses import replace
+
+import numpy as np
 import streamlit as st
 
+from d2cnn_core.analysis.changes import describe_changes
 from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.results.findings import LONE_VOTES
 from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
+from d2cnn_core.jobs.results.similarity import lay_out_map
 from d2cnn_core.jobs.runs.cost import describe_cost
-from d2cnn_core.jobs.runs.launching import is_live, job_of, start_new_run, start_run
+from d2cnn_core.jobs.runs.launching import end_run, is_live, job_of, resume_run, start_new_run, start_run, warm_up
 from d2cnn_core.jobs.runs.planning import ImageTraits, settle, traits_of
+from d2cnn_core.presets import Recipe
+from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 from d2cnn_core.workspace.versions import Version
-from pages.panels.dashboard import dashboard
 from pages.widgets.address import next_step, use
 from pages.widgets.cards import gallery, plain_card
 from pages.widgets.detail import show_opened
-from pages.widgets.header import header
-from pages.widgets.live import follow_run
-from pages.widgets.settings_form import settings_form
-from pages.widgets.text import caption, notice
+from pages.widgets.header import delete_shown, header
+from pages.widgets.settings_form import knob_sliders, settings_form
+from pages.widgets.text import bullets, caption, notice, titled
+from pages.widgets.watching import watch
 
+WATCHED = 6
 ENDINGS = {
     "finished": "Finished.",
     "paused": "Paused. Resume goes on from the last checkpoint.",
     "stopped": "Stopped. The labels of its last epoch can be reviewed and exported.",
     "interrupted": "Interrupted. Resume goes on from the last checkpoint.",
     "waiting": "Not started.",
+    "failed": "Failed.",
 }
+state = st.session_state
 
 
 def cached_traits(workspace: Workspace, version: Version) -> ImageTraits | None:
     key = f"traits {version.id}"
-    if key not in st.session_state:
-        st.session_state[key] = traits_of(workspace, version)
-    return st.session_state[key]
+    if key not in state:
+        state[key] = traits_of(workspace, version)
+    return state[key]
+
+
+def start(workspace: Workspace, project_id: int, settings: Settings, name: str | None, origin: Run | None) -> None:
+    run = start_new_run(workspace, project_id, settings, name, origin)
+    use(workspace, project_id, run)
+    state["runs started"], state["watch from its start"] = state.get("runs started", 0) + 1, run.id
+
+
+def knobs(workspace: Workspace, run: Run | None, usual: Recipe, live: bool) -> dict[str, float]:
+    """They steer a live run. Otherwise they start from the run's values, unless the form asks for another preset."""
+    if run and live:
+        st.caption("Move a slider to steer this run from its next epoch.")
+        return knob_sliders(
+            run.knobs, f"steering {run.id}", lambda name, value: workspace.runs.wish(run, {name: value})
+        )
+    first = state.setdefault(f"preset beside {run and run.id}", usual.preset)
+    own = run.knobs if run and usual.preset == first else {}
+    values = {name: own.get(name, value) for name, value in usual.knobs.items()}
+    chosen = knob_sliders(values, f"{run and run.id} {values}")
+    state["knobs"] = {name: value for name, value in chosen.items() if name in own}
+    if run and any(own.get(name, value) != value for name, value in chosen.items()):
+        takers = "Start" if run.state == "finished" else "Start and Resume"
+        caption(f"{takers} will use these values, which are not those of {run.name}.")
+    return chosen
 
 
 @st.fragment
-def new_run(workspace: Workspace, version: Version, busy: bool) -> None:
-    top = st.container()
+def new_run(workspace: Workspace, version: Version, run: Run | None, live: bool) -> None:
+    top, sliders = st.container(), st.container()
     try:
         traits = cached_traits(workspace, version)
-        settings, name = settings_form(version, traits)
+        settings, usual, name = settings_form(version, traits)
+        with sliders:
+            values: dict = knobs(workspace, run, usual, live)
+        settings = replace(settings, **values)
         recipe, note = settle(settings, traits, version.dataset)
-        if top.button("Start", type="primary", icon=":material/play_arrow:", width="stretch", disabled=busy):
-            use(workspace, version.project_id, start_new_run(workspace, version.project_id, settings, name or None))
-            st.rerun()
     except InputError as error:
         with top:
             notice(error.message, "error")
         return
+    if top.button("Start", type="primary", icon=":material/play_arrow:", width="stretch", disabled=live):
+        try:
+            start(workspace, version.project_id, settings, name or None, run)
+            st.rerun()
+        except InputError as error:
+            with top:
+                notice(error.message, "error")
     caption(f"{note} {describe_cost(workspace, version, recipe)}")
 
 
 def controls(workspace: Workspace, run: Run, live: bool) -> None:
     job = job_of(workspace, run)
-    status, buttons = st.columns([3, 2], vertical_alignment="center")
-    with status:
-        if live:
-            follow_run(workspace, run)
-        elif problem := (job.error if job else "") or run.message:
-            notice(problem, "error")
-        else:
-            caption(f"{ENDINGS[run.state]} {run.note}")
-    with buttons, st.container(horizontal=True, horizontal_alignment="right"):
+    ending = "Stopped before its first epoch, so it has no labels." if run.state == "stopped" else ""
+    ending = ending if ending and not run.epochs_done else ENDINGS.get(run.state, "")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        titled(f"{run.name}: {run.recipe.describe_knobs()}", run.note if live else f"{ending} {run.note}")
         if job and job.is_active:
-            st.button("Pause", icon=":material/pause:", on_click=job.end, args=["paused"])
-            st.button("Stop", icon=":material/stop:", on_click=job.end, args=["stopped"])
+            st.button("Pause", icon=":material/pause:", on_click=end_run, args=[workspace, run, "paused"])
+            st.button("Stop", icon=":material/stop:", on_click=end_run, args=[workspace, run, "stopped"])
         elif run.state == "finished":
-            next_step("explore", "Explore the result")
+            if run.recipe.steer:
+                again = [workspace, run.project_id, run.settings, None, run]
+                st.button("Repeat", icon=":material/replay:", on_click=start, args=again, help="With the same steering")
+            next_step("explore", "Explore the result", width="content")
         elif not live:
-            st.button("Resume", icon=":material/resume:", on_click=start_run, args=[workspace, run])
+            st.button(
+                "Resume", icon=":material/resume:", on_click=lambda: resume_run(workspace, run, state.get("knobs", {}))
+            )
             if run.state == "failed":
                 st.button("Start again", on_click=start_run, args=[workspace, run, True])
+            if not run.epochs_done:
+                st.button("Delete this run", icon=":material/delete:", on_click=delete_shown, args=[workspace, run])
+    if not live and (problem := (job.error if job else "") or run.message):
+        notice(problem, "error")
 
 
-def progress_so_far(workspace: Workspace, run: Run) -> None:
-    try:
-        results = load_labels(workspace, run)
-    except InputError as error:
-        notice(error.message, "error")
-        if run.state != "failed" and not is_live(workspace, run):
-            st.button("Start again", on_click=start_run, args=[workspace, run, True])
-        return
-    dashboard(workspace, results)
-    show_opened(workspace, results)
+def watched_rows(version: Version) -> np.ndarray:
+    """A spread of the images that have several candidates."""
+    usable = version.dataset.usable_rows
+    ambiguous = usable[version.dataset.set_sizes[usable] > 1]
+    rows = ambiguous if len(ambiguous) >= WATCHED else usable
+    return rows[:: max(1, len(rows) // WATCHED)][:WATCHED]
 
 
-def preview(workspace: Workspace, version: Version, started: bool) -> None:
+def run_view(workspace: Workspace, run: Run, latest: Version, live: bool) -> None:
+    # Each part has its place from the start, or the stream would begin again when one above it appears.
+    above, stream = st.container(), st.container()
+    own, results = workspace.versions.get(run.version_id), None
+    with above:
+        controls(workspace, run, live)
+        if own.folder != latest.folder:
+            notice(f"{run.name} trained on an earlier import, of {own.summary}. Press Start to train on the latest.")
+        try:
+            results = load_labels(workspace, run) if run.epochs_done else None
+        except InputError as error:
+            notice(error.message, "error")
+            if run.state != "failed" and not live:
+                st.button("Start again", on_click=start_run, args=[workspace, run, True])
+            return
+        for warning in results.warnings() if results else ():
+            notice(warning, "warning")
+    with stream:
+        is_new = state.pop("watch from its start", None) == run.id
+        watch(run, watched_rows(own).tolist(), 0 if is_new else run.epochs_done, live)
+    if results and run.state == "finished":
+        changes = describe_changes(results.dataset, results.label, results.classes)
+        bullets([*changes, *[LONE_VOTES] * (not results.wrong.known)])
+        lay_out_map(workspace, results)
+    if results:
+        show_opened(workspace, results)
+
+
+def preview(workspace: Workspace, version: Version) -> None:
     dataset = version.dataset
     rows = dataset.usable_rows[(-dataset.set_sizes[dataset.usable_rows].clip(max=2)).argsort(kind="stable")[:12]]
-    if not started:
-        notice("Press Start, and watch each image settle on one of its candidates. The settings are fine as they are.")
+    notice("Press Start, and watch each image settle on one of its candidates. The settings are fine as they are.")
     pictures = thumbnail_addresses(workspace, version, rows)
-    gallery(
-        [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)],
-        "preview",
-        clickable=False,
-    )
+    cards = [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)]
+    gallery(cards, "preview", clickable=False)
 
 
 workspace, version, run = header("Train", "Watch the candidates resolve.", about_run=False)
 live = run is not None and is_live(workspace, run)
-form, view = st.columns([1, 3], gap="medium")
+if run and not live:
+    run = workspace.runs.get(run.id)  # It may have ended since the header read it.
+form, view = st.container(key="beside the form").columns([1, 3], gap="medium")
 with form:
-    new_run(workspace, version, live)
+    new_run(workspace, version, run, live)
 with view:
     if run:
-        controls(workspace, run, live)
-        if (own := workspace.versions.get(run.version_id)).folder != version.folder:
-            notice(f"{run.name} trained on an earlier import, of {own.summary}. Press Start to train on the latest.")
-    if run and run.epochs_done:
-        progress_so_far(workspace, run)
+        run_view(workspace, run, version, live)
     else:
-        preview(workspace, version, started=run is not None)
+        preview(workspace, version)
+warm_up(workspace)

@@ -6,6 +6,7 @@ from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.importing.assembly import assemble
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.projects import importing
+from d2cnn_core.jobs.projects.demo import VOTES_DEMO, store_demo
 from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
@@ -101,3 +102,9 @@ def exported(d2cnn, run, *images):
         " ".join(row)
         for row in read_csv("exported.csv").set_index("image").loc[list(images), ["label", "status"]].to_numpy()
     ]
+
+
+def on_features(workspace, **settings):
+    """A finished run of the demo with votes, whose features need no encoder."""
+    version = store_demo(workspace, VOTES_DEMO)
+    return load_labels(workspace, train(workspace, create_run(workspace, version, Settings(**settings))))

@@ -33,7 +33,7 @@ def main(source: str) -> None:
             page = new_page(browser)
             page.goto(server.address)
             press(page, "Try the demo")
-            expect(page.get_by_text("Loss terms")).to_be_visible()
+            expect(page.get_by_text("Terms of the loss")).to_be_visible()
             for title in ("Data", "Explore", "Tune", "Review", "Export"):
                 go_to(page, title)
                 settle(page)

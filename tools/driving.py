@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -104,3 +104,26 @@ def type_into(page: Page, label: str, text: str) -> None:
 def upload_labels(page: Page, path: Path) -> None:
     settle(page)  # Streamlit can drop an upload that begins in the same instant as a script run.
     page.get_by_test_id("stFileUploader").filter(has_text="Labels:").locator("input").set_input_files(path)
+
+
+def record_epochs(page: Page) -> Callable[[], dict[int, float]]:
+    """From now on. The function gives the time, in seconds since 1970, at which each epoch was first painted."""
+    times = page.evaluate_handle(
+        """() => {
+        const times = new Map(), watched = new WeakSet();
+        const note = ([{ target }]) => {
+            const epoch = Number(target.dataset.epoch);
+            requestAnimationFrame(() => times.has(epoch) || times.set(epoch, Date.now() / 1000));
+        };
+        const find = () => {
+            for (const host of document.querySelectorAll('.st-key-watch *')) {
+                if (!host.shadowRoot || watched.has(host)) continue;
+                new MutationObserver(note).observe(host.shadowRoot, { subtree: true, attributeFilter: ['data-epoch'] });
+                watched.add(host);
+            }
+        };
+        new MutationObserver(find).observe(document.body, { subtree: true, childList: true });
+        return times;
+        }"""
+    )
+    return lambda: dict(times.evaluate("times => [...times]"))

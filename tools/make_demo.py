@@ -1,4 +1,4 @@
-"""Rebuild assets/demo from Fashion-MNIST: its first 6,000 images, with three synthetic wrong labels each."""
+"""Rebuild assets/demo from Fashion-MNIST: python -m tools.make_demo."""
 
 import io
 import tempfile
@@ -8,26 +8,71 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy.special import softmax
+from sklearn.decomposition import PCA
 
+from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.synthetic import Ambiguity, make_candidates
 from d2cnn_core.jobs.benchmark.images import FASHION_CLASSES, fashion_mnist
-from d2cnn_core.jobs.projects.demo import DEMO_FOLDER
+from d2cnn_core.jobs.projects.demo import SETS_DEMO, VOTES_DEMO
+from d2cnn_core.jobs.runs.inputs import InputMaker
+from d2cnn_core.presets import make_recipe
+from d2cnn_core.settings import DEFAULT_ENCODER, Settings
+from d2cnn_core.workspace.cache import Cache
 
-IMAGES = 6000
+CLASSES = np.array(FASHION_CLASSES)
+WITH_SETS, WITH_VOTES = range(6000), range(6000, 7500)
+SKILLS = (0.92, 0.88, 0.85, 0.8, 0.78, 0.72, 0.65, 0.4)
+VOTES_EACH = 3
+DIRECTIONS = 128
 
 
-def main() -> None:
-    pixels, truth = (array[:IMAGES] for array in fashion_mnist(None, Path(tempfile.gettempdir())))
-    names = [f"{number:04}.png" for number in range(IMAGES)]
-    with zipfile.ZipFile(DEMO_FOLDER / "images.zip", "w") as archive:
-        for name, picture in zip(names, pixels, strict=True):
+def write_images(folder: Path, numbers: range, pixels: np.ndarray, truth: np.ndarray) -> list[str]:
+    names = [f"{number:04}.png" for number in numbers]
+    folder.mkdir(exist_ok=True)
+    with zipfile.ZipFile(folder / "images.zip", "w") as archive:
+        for name, picture in zip(names, pixels[numbers], strict=True):
             buffer = io.BytesIO()
             Image.fromarray(picture[..., 0]).save(buffer, "PNG", optimize=True)
             archive.writestr(zipfile.ZipInfo(name), buffer.getvalue())
-    classes = np.array(FASHION_CLASSES)
-    sets = ["|".join(classes[row]) for row in make_candidates(truth, len(classes), Ambiguity(wrong=3), seed=0)]
-    pd.DataFrame({"image": names, "candidates": sets}).to_csv(DEMO_FOLDER / "candidates.csv", index=False)
-    pd.DataFrame({"image": names, "label": classes[truth]}).to_csv(DEMO_FOLDER / "truth.csv", index=False)
+    pd.DataFrame({"image": names, "label": CLASSES[truth[numbers]]}).to_csv(folder / "truth.csv", index=False)
+    return names
+
+
+def simulated_votes(names: list[str], pixels: np.ndarray, truth: np.ndarray) -> pd.DataFrame:
+    """A wrong vote goes to a class whose mean picture is like the image, so that people share their mistakes."""
+    random, flat = np.random.default_rng(0), pixels.reshape(len(pixels), -1) / 255
+    distances = np.stack([((flat - flat[truth == k].mean(axis=0)) ** 2).sum(axis=1) for k in range(len(CLASSES))], 1)
+    distances[np.arange(len(truth)), truth] = np.inf
+    votes = []
+    for name, right, mistakes in zip(names, truth, softmax(-distances / 12, axis=1), strict=True):
+        for voter in sorted(random.choice(len(SKILLS), VOTES_EACH, replace=False)):
+            vote = right if random.random() < SKILLS[voter] else random.choice(len(CLASSES), p=mistakes)
+            votes.append((name, f"simulated-{voter + 1}", CLASSES[vote]))
+    return pd.DataFrame(votes, columns=["image", "annotator", "label"])
+
+
+def features(images: Path, names: list[str]) -> np.ndarray:
+    """The main directions of the default encoder's vectors."""
+    recipe = make_recipe(Settings(precision="float32"), DEFAULT_ENCODER, len(names), True, len(CLASSES))
+    with tempfile.TemporaryDirectory() as scratch:
+        vectors = InputMaker(Cache(Path(scratch)), recipe).unprojected(open_source(images), names)[0].astype(float)
+    reduced = PCA(DIRECTIONS, svd_solver="full").fit_transform((vectors - vectors.mean(axis=0)) / vectors.std(axis=0))
+    # Turned at random, or standardising each feature would give the faintest direction the weight of the first.
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(DIRECTIONS, DIRECTIONS))).Q
+    return (reduced @ turn).astype(np.float16)
+
+
+def main() -> None:
+    pixels, truth = fashion_mnist(None, Path(tempfile.gettempdir()))
+    names = write_images(SETS_DEMO.labels.parent, WITH_SETS, pixels, truth)
+    candidates = make_candidates(truth[WITH_SETS], len(CLASSES), Ambiguity(wrong=3), seed=0)
+    sets = ["|".join(CLASSES[row]) for row in candidates]
+    pd.DataFrame({"image": names, "candidates": sets}).to_csv(SETS_DEMO.labels, index=False)
+
+    names = write_images(folder := VOTES_DEMO.labels.parent, WITH_VOTES, pixels, truth)
+    simulated_votes(names, pixels[WITH_VOTES], truth[WITH_VOTES]).to_csv(VOTES_DEMO.labels, index=False)
+    np.savez(folder / "features.npz", image=names, embedding=features(folder / "images.zip", names))
 
 
 if __name__ == "__main__":

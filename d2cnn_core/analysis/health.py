@@ -18,6 +18,7 @@ def run_warnings(
     """`figures` runs up to the epoch that `label` comes from. Early epochs are given time to settle."""
     if len(figures) < 0.6 * recipe.epochs:
         return []
+    recipe = recipe.at(len(figures))
     warnings: list[str] = []
     sizes = candidates.sum(axis=1)
     informative = sizes < len(classes)

@@ -75,7 +75,7 @@ def tune(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Search α, γ and T_max without true labels, and write the chosen run's labels."""
-    from d2cnn_core.jobs.runs.sweep import Grid, create_sweep, ranking, run_sweep
+    from d2cnn_core.jobs.runs.sweep import Grid, adopt, create_sweep, ranking, run_sweep
     from d2cnn_core.workspace import Workspace
 
     given = {"alphas": (alpha, "--alpha"), "gammas": (gamma, "--gamma"), "t_maxes": (t_max, "--t-max")}
@@ -89,9 +89,14 @@ def tune(
     if ranked.empty:
         raise RunError("The loss stopped being finite with every setting. Try lower values of α and T_max.")
     (say if intake.as_json else show)(table_text(ranked))
-    chosen = store.runs.get(ranked["run"].iloc[0])
-    store.runs.adopt(chosen)
+    best = store.runs.get(ranked["run"].iloc[0])
+    chosen = adopt(store, best)
     if intake.name:
         store.runs.rename(chosen, intake.name)
-    say(f"Chose {intake.name or chosen.name}, which agrees best with the labels that it did not train on.")
+    name, reason = intake.name or chosen.name, "which agrees best with the labels that it did not train on"
+    say(
+        f"Chose {name}, {reason}."
+        if chosen.id == best.id
+        else f"Chose the settings of {best.name}, {reason}. Training {name} with them, on every image."
+    )
     finish(store, store.runs.get(chosen.id), intake.out, intake.format, as_json=intake.as_json)

@@ -23,6 +23,7 @@ FormatFlag = Annotated[str | None, Option(help="csv, tsv, parquet, label-studio,
 TruthFlag = Annotated[Path | None, Option(help="A table of true labels, used only for scoring.")]
 DeviceFlag = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 DemoFlag = Annotated[bool, Option("--demo", help="Use the built-in demo instead of LABELS and --images.")]
+VotesDemoFlag = Annotated[bool, Option("--votes-demo", help="The same, with simulated annotators.")]
 ProjectFlag = Annotated[str | None, Option(help="Join or start this project. Else it is recognised.")]
 AnswersFlag = Annotated[Path | None, Option(help="Trusted labels: a table of image and answer, or a corrected export.")]
 NewClassesFlag = Annotated[bool, Option("--new-classes", help="Let an answer name a class that nobody voted for.")]

@@ -20,6 +20,7 @@ class Intake:
     labels: flags.LabelsArgument = None
     images: flags.ImagesFlag = None
     demo: flags.DemoFlag = False
+    votes_demo: flags.VotesDemoFlag = False
     name: flags.NameFlag = None
     project: flags.ProjectFlag = None
     answers: flags.AnswersFlag = None
@@ -34,14 +35,14 @@ class Intake:
         from d2cnn_core.jobs.answers.answer_files import record_answers
         from d2cnn_core.jobs.export.destination import check_export
         from d2cnn_core.jobs.projects import importing
-        from d2cnn_core.jobs.projects.demo import DEMO_NAME, read_demo
+        from d2cnn_core.jobs.projects.demo import SETS_DEMO, VOTES_DEMO, read_demo
 
-        if self.demo == bool(self.labels) or (self.demo and (self.images or self.truth)):
+        demo = VOTES_DEMO if self.votes_demo else SETS_DEMO if self.demo else None
+        if self.demo + self.votes_demo + bool(self.labels) != 1 or (demo and (self.images or self.truth)):
             raise InputError("Give either label files and --images, or --demo.")
         rules = importing.rules_of(workspace, self.project)
-        if self.demo:
-            imported = read_demo(workspace, rules)
-            remarks = ["The demo: Fashion-MNIST, with three synthetic wrong labels on each image."]
+        if demo:
+            imported, remarks = read_demo(workspace, demo, rules), [f"The demo: {demo.about}"]
         else:
             imported = importing.read(self.labels or [], self.images, options, self.truth, rules)
             report = make_report(imported)
@@ -50,7 +51,9 @@ class Intake:
         check_export(workspace, imported.dataset, self.out, self.format, [*imported.inputs, *answers])
         workspace.runs.require_free(self.name)
         with shown_progress() as progress:
-            version, joined = importing.store(workspace, imported, self.project, progress, name=DEMO_NAME * self.demo)
+            version, joined = importing.store(
+                workspace, imported, self.project, progress, name=demo.name if demo else ""
+            )
         say(*remarks, joined)
         for file in answers:
             say(*record_answers(workspace, version, file, new_classes=self.new_classes, repeated=True))

@@ -21,7 +21,8 @@ class Dataset:
     annotators: list[str]
     studio: Sequence[StudioProject] = ()
     features: np.ndarray | None = None
-    """One vector per image, where the input brought its own instead of pictures."""
+    """One vector per image, where the input brought its own."""
+    has_pictures: bool = True
 
     def __len__(self) -> int:
         return len(self.images)

@@ -1,6 +1,7 @@
-"""The app's two background queues. Each runs its jobs one at a time.
+"""The app's background queues. Each runs its jobs one at a time.
 
-Whatever uses torch is long work, since threads share its random state. Quick work never waits behind it.
+Encoding and training on pixels are long work, and share torch's random state. Quick work, such as reading labels, and
+fitting heads on cached features never wait behind it.
 """
 
 import logging
@@ -8,16 +9,23 @@ import queue
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import takewhile
+from typing import Any, Literal, get_args
 
 from d2cnn_core.errors import explain
-from d2cnn_core.progress import Halt, OnProgress, Pace, Progress
+from d2cnn_core.progress import Halt, OnProgress, Pace, Progress, describe_progress
+from d2cnn_core.wording import examples
 from d2cnn_core.workspace import Workspace
+
+Lane = Literal["long", "quick", "heads"]
 
 
 @dataclass
 class Job:
     work: Callable[[OnProgress], Any]
+    title: str
+    """What it is called where another job waits for it."""
+    lane: Lane
     pace: Pace = field(default_factory=Pace)
     started: bool = False
     done: threading.Event = field(default_factory=threading.Event)
@@ -28,6 +36,18 @@ class Job:
     @property
     def is_active(self) -> bool:
         return not self.done.is_set() and (self.started or not self.halt)
+
+    @property
+    def share_done(self) -> float:
+        _, done, total = self.pace.latest
+        return min(1.0, done / total) if total else 0.0
+
+    def describe(self) -> str:
+        ahead = _workers[self.lane].ahead_of(self)
+        if self.started or not ahead:
+            return describe_progress(self.pace)
+        others = f" Then comes {examples(job.title for job in ahead[1:])}." * (len(ahead) > 1)
+        return f"Waiting for {ahead[0].title}. {describe_progress(ahead[0].pace).rstrip('…')}.{others}"
 
     def end(self, state: str) -> None:
         """Halt at the next report, which is a moment away, leaving a run paused or stopped."""
@@ -58,31 +78,37 @@ class Job:
 class _Worker:
     def __init__(self, name: str) -> None:
         self._queue: queue.Queue[Job] = queue.Queue()
+        self._unfinished: list[Job] = []
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
 
     def put(self, job: Job) -> None:
+        self._unfinished.append(job)
         self._queue.put(job)
         if not self._thread.is_alive():
             self._thread.start()
 
+    def ahead_of(self, job: Job) -> list[Job]:
+        return [each for each in takewhile(lambda each: each is not job, self._unfinished.copy()) if each.is_active]
+
     def _serve(self) -> None:
         while True:
             self._queue.get().run()
+            del self._unfinished[0]
 
 
 # At module level, so that reloads, closed tabs and cleared caches cannot orphan a thread.
 _jobs: dict[tuple[str, str], Job] = {}
-_long, _quick = _Worker("d2cnn-long"), _Worker("d2cnn-quick")
+_workers = {lane: _Worker(f"d2cnn-{lane}") for lane in get_args(Lane)}
 _lock = threading.Lock()
 
 
-def submit(workspace: Workspace, key: str, work: Callable[[OnProgress], Any], quick: bool = False) -> Job:
+def submit(workspace: Workspace, key: str, work: Callable[[OnProgress], Any], title: str, lane: Lane = "long") -> Job:
     """Queue a job, unless one with this key is already waiting or running."""
     with _lock:
         job = find(workspace, key)
         if job is None or not job.is_active:
-            job = _jobs[str(workspace.folder), key] = Job(work)
-            (_quick if quick else _long).put(job)
+            job = _jobs[str(workspace.folder), key] = Job(work, title, lane)
+            _workers[lane].put(job)
         return job
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +11,7 @@ from d2cnn_core.methods.calibration import fit_sharpness
 from d2cnn_core.methods.ensemble import TemporalEnsemble
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import Recipe
+from d2cnn_core.records import in_255ths
 
 TINY = 1e-12
 
@@ -40,6 +42,12 @@ class Method(ABC):
     def coefficients(self, epochs_done: int) -> dict[str, float]:
         """What each term is multiplied by, where that is not 1."""
         return {}
+
+    def follow(self, recipe: Recipe) -> None:
+        """Take the values of α, γ and T_max for the coming epoch."""
+        self.recipe = recipe
+        for averaged in self.ensembles.values():
+            averaged.gamma = recipe.gamma
 
     def start_epoch(self) -> None:  # noqa: B027
         """Put on the device whatever `terms` will read."""
@@ -79,6 +87,11 @@ class Method(ABC):
         ranked = torch.where(self.candidates, self.target, self.target - 2)
         label, runner_up = ranked.topk(2, dim=1).indices.unbind(dim=1)
         return label, runner_up, (belief.gather(1, label[:, None])[:, 0] / among).clamp(max=1)
+
+    def reasons(self) -> tuple[np.ndarray, np.ndarray]:
+        """An epoch record's `by_labels` and `by_picture`."""
+        candidates = self.problem.candidates
+        return candidates * in_255ths(1 / candidates.sum(axis=1, keepdims=True)), in_255ths(self.prediction().numpy())
 
     def state_dict(self) -> dict[str, Any]:
         return {"ensembles": nn.ModuleDict(self.ensembles).state_dict(), "memory": self.memory}

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import logsumexp, softmax
 
+from d2cnn_core.methods.columns import best, log_total, softmax, take
 from d2cnn_core.methods.evidence.candidates import CandidateEvidence
 from d2cnn_core.methods.evidence.picture import fit_share
 from d2cnn_core.methods.evidence.votes import VoteEvidence
@@ -31,11 +31,11 @@ def among_votes(
     rows = np.flatnonzero(votes.several)
     evidence, for_label = np.empty((2, len(kinds), len(rows)))
     for at, kind in enumerate(kinds):
-        joint = (log_picture + kind)[rows]
-        evidence[at], for_label[at] = logsumexp(joint, axis=1), joint[np.arange(len(rows)), label[rows]]
-    hard = (fit_share(*softmax(evidence, axis=0))[0] * len(rows) + _UNSEEN_IMAGES / 2) / (len(rows) + _UNSEEN_IMAGES)
+        joint = take(log_picture + kind, rows)
+        evidence[at], for_label[at] = log_total(joint), joint[np.arange(len(rows)), label[rows]]
+    hard = (fit_share(*softmax(evidence.T).T)[0] * len(rows) + _UNSEEN_IMAGES / 2) / (len(rows) + _UNSEEN_IMAGES)
     shares = np.log([[1 - hard], [hard]])
-    sure = np.exp(logsumexp(for_label + shares, axis=0) - logsumexp(evidence + shares, axis=0))
+    sure = np.exp(np.logaddexp(*(for_label + shares)) - np.logaddexp(*(evidence + shares)))
     voted = votes.tallies[rows, label[rows]] / votes.totals[rows]
     # The votes say how much doubt to add. The picture, as far as it has earned a say, helps to tell where.
     backed = voted + (1 - 1 / say[rows, 0]) * (np.exp(log_picture[rows, label[rows]]) - voted)
@@ -57,7 +57,7 @@ def among_candidates(
 
 def against_the_picture(label: np.ndarray, picture: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The most that an unchecked vote can be trusted, and the picture's class where it speaks against one, or -1."""
-    every, suggested = np.arange(len(label)), picture.argmax(axis=1)
+    every, suggested = np.arange(len(label)), best(picture)
     own, other = picture[every, label], picture[every, suggested]
     against = other / prior[suggested] > 2 * own / prior[label]
     return np.where(against, (1 + own / (own + other)) / 2, 1), np.where(against, suggested, -1)

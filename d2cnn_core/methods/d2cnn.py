@@ -4,17 +4,28 @@ from torch import Tensor
 
 from d2cnn_core.methods import ensemble, losses
 from d2cnn_core.methods.base import Method
+from d2cnn_core.methods.gradients import d2cnn_gradient
 
 
 class D2CNN(Method):
     """Loss = L_f + α·L_d + T(t)·L_t, where the target of L_t is the ensemble of earlier epochs."""
 
     def start_epoch(self) -> None:
-        self._target = self.target.to(self.device)
+        self._target = self.target.contiguous().to(self.device)
         self._weight = ensemble.weight(ensemble.margin(self.target, self.candidates)).to(self.device)
 
     def coefficients(self, epochs_done: int) -> dict[str, float]:
-        return losses.d2cnn_coefficients(epochs_done, self.recipe.alpha, self.recipe.t_max, self.recipe.ramp_epochs)
+        recipe = self.recipe
+        published = losses.d2cnn_coefficients(epochs_done, recipe.alpha, recipe.t_max, recipe.ramp_epochs)
+        return {"fidelity": float(recipe.fidelity), **published}
 
     def terms(self, logits: Tensor, rows: Tensor) -> dict[str, Tensor]:
         return losses.d2cnn_terms(logits[0], self.device_candidates[rows], self._target[rows], self._weight[rows])
+
+    def gradient(
+        self, logits: Tensor, rows: Tensor, coefficients: dict[str, float]
+    ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """As `gradients.d2cnn_gradient`."""
+        outside = self.device_candidates.index_select(0, rows).logical_not_().float()
+        pull = self._target.index_select(0, rows).mul_(self._weight.index_select(0, rows)[:, None])
+        return d2cnn_gradient(logits, outside.T.contiguous(), pull.T.contiguous(), coefficients)

@@ -1,5 +1,6 @@
 """Our extension of D²CNN. The loss and the loop are the paper's; the target is ours."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -36,3 +37,6 @@ class FusedD2CNN(D2CNN):
             torch.from_numpy(weighed.runner_up),
             torch.from_numpy(weighed.confidence),
         )
+
+    def reasons(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._weighed.by_labels, self._weighed.by_picture

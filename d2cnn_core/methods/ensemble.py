@@ -9,12 +9,13 @@ from d2cnn_core.settings import Settings
 class TemporalEnsemble(nn.Module):
     """Z ← γZ + (1 − γ)Ŷ after each epoch, and Ȳ = Z / (1 − γᵗ), where t counts the epochs that saw the image.
 
+    The divisor is kept as the same average of ones, so `gamma` may change between epochs.
     Keep it outside a model that DistributedDataParallel wraps, which would overwrite it with rank 0's.
     """
 
     average: Tensor
     epochs: Tensor
-    updates: Tensor
+    mass: Tensor
 
     def __init__(self, images: int, classes: int, gamma: float = 0.6) -> None:
         super().__init__()
@@ -23,33 +24,34 @@ class TemporalEnsemble(nn.Module):
         # float32, since in bfloat16 a slow average stops moving.
         self.register_buffer("average", torch.zeros(images, classes, dtype=torch.float32))
         self.register_buffer("epochs", torch.tensor(0))
-        self.register_buffer("updates", torch.zeros(images, dtype=torch.long))
-        self.register_load_state_dict_pre_hook(_count_updates)
+        self.register_buffer("mass", torch.zeros(images, 1, dtype=torch.float32))
+        self.register_load_state_dict_pre_hook(_add_mass)
 
     def update(self, predictions: Tensor) -> None:
         """Take in one epoch's softmax outputs, images × classes. A row of zeros is an image that it missed."""
         predictions = predictions.detach().to(self.average)
-        seen = predictions.any(dim=1)
-        self.average.lerp_(predictions, (1 - self.gamma) * seen[:, None].to(self.average))
-        self.updates += seen
+        step = (1 - self.gamma) * (predictions.sum(dim=1, keepdim=True) != 0).to(self.average)
+        self.average.lerp_(predictions, step)
+        self.mass += step * (1 - self.mass)
         self.epochs += 1
 
     @property
     def target(self) -> Tensor:
         """Ȳ, which is all zeros for an image that no epoch has seen."""
-        corrections = self.average.new_tensor([1 - self.gamma ** max(1, t) for t in range(int(self.epochs) + 1)])
-        return self.average / corrections[self.updates, None]
+        return self.average / self.mass.clamp(min=1e-30)
 
 
-def _count_updates(ensemble: TemporalEnsemble, state: dict[str, Tensor], prefix: str, *_: object) -> None:
-    """A state saved without the counts had every image in every epoch."""
+def _add_mass(ensemble: TemporalEnsemble, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """A state saved without it had one γ, and every image in every epoch."""
     if f"{prefix}epochs" in state:
-        state.setdefault(f"{prefix}updates", state[f"{prefix}epochs"].expand(len(ensemble.updates)))
+        mass = 1 - ensemble.gamma ** int(state[f"{prefix}epochs"])
+        state.setdefault(f"{prefix}mass", torch.full_like(ensemble.mass, mass))
 
 
 def margin(target: Tensor, candidates: Tensor) -> Tensor:
     """m = max_{j∈S} ȳⱼ − max_{k∉S} ȳₖ, the second being 0 where every class is a candidate."""
-    return target.masked_fill(~candidates, 0).amax(dim=-1) - target.masked_fill(candidates, 0).amax(dim=-1)
+    inside = target * candidates
+    return inside.amax(dim=-1) - (target - inside).amax(dim=-1)
 
 
 def weight(margins: Tensor) -> Tensor:

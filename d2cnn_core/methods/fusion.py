@@ -1,11 +1,12 @@
 """Adding up the evidence on each image's class. It needs predictions from the pictures, but no trainer."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr, softmax
 
+from d2cnn_core.methods.columns import best, by_column, one_thread, softmax
 from d2cnn_core.methods.confidence import against_the_picture, among_candidates, among_votes
 from d2cnn_core.methods.evidence.candidates import CandidateEvidence
 from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED, check_votes
@@ -13,6 +14,7 @@ from d2cnn_core.methods.evidence.picture import PictureEvidence, sample_rows
 from d2cnn_core.methods.evidence.say import picture_say
 from d2cnn_core.methods.evidence.votes import VoteEvidence
 from d2cnn_core.methods.problem import Problem
+from d2cnn_core.records import in_255ths
 
 # What is assumed where nothing shows it: how often a vote is right, and how often a set holds the right class.
 _USUAL_ACCURACY, _USUAL_COVERAGE = 0.8, 0.97
@@ -34,6 +36,8 @@ class Weighed(NamedTuple):
     runner_up: np.ndarray
     confidence: np.ndarray
     figures: dict[str, float]
+    by_labels: np.ndarray
+    by_picture: np.ndarray
 
 
 class Fusion:
@@ -41,6 +45,7 @@ class Fusion:
 
     def __init__(self, problem: Problem, overrule: bool | None = None, accuracy: float | None = None) -> None:
         """`overrule` and `accuracy` are the user's word, where they gave it."""
+        problem = replace(problem, candidates=by_column(problem.candidates))
         self._problem, self._overrule, self._stated = problem, overrule, accuracy
         votes, plain = problem.votes, problem.votes["count"].isna()
         sets = np.zeros_like(problem.candidates)
@@ -50,6 +55,7 @@ class Fusion:
             votes, sets = votes.fillna({"count": 1}), np.zeros_like(sets)
         self._votes = VoteEvidence(votes.dropna(subset="count"), *sets.shape)
         self._sets = CandidateEvidence(sets)
+        self._barred = _FORBIDDEN * ~problem.candidates
         self._checks = check_votes(self._votes.tallies, problem.certain)
         self._most_voted = (
             self._votes.tallies >= self._votes.tallies.max(axis=1, keepdims=True) - 1e-6
@@ -60,7 +66,7 @@ class Fusion:
         odds = max(math.e, accuracy / (1 - accuracy) * (self._votes.tallies.shape[1] - 1))
         by_labels = self._votes.tallies * np.float32(math.log(odds))
         by_labels[self._sets.rows] -= 7 * ~self._sets.sets
-        return softmax(self._with_answers(by_labels), axis=1)
+        return softmax(self._with_answers(by_labels))
 
     def _accuracy(self, estimated: float) -> float:
         """Single votes cannot show it, since a wrong vote and a blind picture look alike."""
@@ -79,24 +85,29 @@ class Fusion:
 
     def _favouring_candidates(self, by_labels: np.ndarray) -> np.ndarray:
         """Only the picture may overrule. Someone who was dealt all the impalas would else seem to imagine them."""
-        candidates = self._problem.candidates
-        best = by_labels.max(axis=1, keepdims=True, where=candidates, initial=-np.inf)
-        return np.where(candidates, by_labels, np.minimum(by_labels, best - _CANDIDATE_LEAD))
+        top = (by_labels - self._barred).max(axis=1, keepdims=True)
+        return np.minimum(by_labels, top - self._barred * np.float32(_CANDIDATE_LEAD / _FORBIDDEN))
 
     def weigh(self, belief: np.ndarray, prediction: np.ndarray) -> Weighed:
         """One step from an earlier posterior. `prediction` should come from heads that never saw the image."""
+        with one_thread():
+            return self._weigh(by_column(belief), by_column(prediction))
+
+    def _weigh(self, belief: np.ndarray, prediction: np.ndarray) -> Weighed:
         sizes = belief.sum(axis=0)
         prior, accuracy = (sizes + 1) / (sizes + 1).sum(), self._accuracy(self._estimated_accuracy(belief))
         self._votes.fit(belief, accuracy)
         kinds = self._votes.log_likelihoods()
         by_labels = kinds[0] + np.log(prior)
-        by_labels[self._sets.rows] += self._sets.log_likelihood(belief, self._stated or _USUAL_COVERAGE)
+        if len(self._sets.rows):
+            by_labels[self._sets.rows] += self._sets.log_likelihood(belief, self._stated or _USUAL_COVERAGE)
         by_labels = self._with_answers(self._favouring_candidates(by_labels))
         picture, sharpness = self._picture(prediction, prior, by_labels)
         by_picture = np.log(picture / prior + 1e-30)
-        posterior = softmax(by_labels + by_picture, axis=1)
+        posterior = softmax(by_labels + by_picture)
 
         target, label, runner_up, say = self._decide(by_labels, by_picture, posterior, picture, accuracy)
+        reasons = in_255ths(softmax(by_labels)), in_255ths(picture)
         del by_labels, by_picture
         figures = {"sharpness": sharpness, "picture_say": float(say.mean())}
         votes, chosen = self._votes, (np.arange(len(label)), label)
@@ -113,17 +124,19 @@ class Fusion:
             confidence = np.where(votes.lone, np.minimum(confidence, most), confidence)
             runner_up = np.where(votes.lone & (suggested >= 0), suggested, runner_up)
         confidence = np.where(self._problem.certain >= 0, 1, confidence.clip(0, _SUREST)).astype(np.float32)
-        return Weighed(self._anchored(posterior, picture, prior), target, label, runner_up, confidence, figures)
+        return Weighed(
+            self._anchored(posterior, picture, prior), target, label, runner_up, confidence, figures, *reasons
+        )
 
     def _anchored(self, posterior: np.ndarray, picture: np.ndarray, prior: np.ndarray) -> np.ndarray:
         """With only each other to go by, the estimates can drift until one annotator's habit passes for the truth."""
-        told = 1 - entr(picture[sample_rows(picture)]).sum(axis=1).mean() / entr(prior).sum()
+        told = 1 - _entropy(picture[sample_rows(picture)]) / _entropy(prior[None])
         if told >= _TELLING or not self._votes.several.any():
             return posterior
         return posterior + np.float32(1 - max(0, told) / _TELLING) * (self.first_belief() - posterior)
 
     def _picture(self, prediction: np.ndarray, prior: np.ndarray, by_labels: np.ndarray) -> tuple[np.ndarray, float]:
-        likelihood = softmax(by_labels - np.log(prior), axis=1)
+        likelihood = softmax(by_labels - np.log(prior))
         # A network that learnt the labels by heart would seem infallible, so it is never sharpened.
         evidence = PictureEvidence(prediction, prior, likelihood, sharpest=4 if self._problem.is_held_out else 1)
         return evidence.probabilities(likelihood), evidence.sharpness
@@ -134,12 +147,12 @@ class Fusion:
         """The target, the label, the runner-up, and the picture's say."""
         bias, say = self._bias(accuracy), np.ones((len(posterior), 1), np.float32)
         if self._problem.is_held_out:
-            pictured = picture.argmax(axis=1)
+            pictured = best(picture)
             say = picture_say(by_labels + bias, by_picture, posterior, pictured, self._most_voted, 1 - accuracy)
-        target = softmax(score := by_labels + say * by_picture, axis=1)
-        label = np.add(score, bias, out=bias).argmax(axis=1)
+        target = softmax(score := by_labels + say * by_picture)
+        label = best(np.add(score, bias, out=bias))
         score[np.arange(len(label)), label] = -np.inf
-        return target, label, score.argmax(axis=1), say
+        return target, label, best(score), say
 
     def _bias(self, accuracy: float) -> np.ndarray:
         """What is added for the label alone: where the data cannot tell, it stays with the people."""
@@ -151,3 +164,8 @@ class Fusion:
         # Judge as if the votes erred only as often as they are shown to.
         shown = min(1, self._checks.least_error / (1 - accuracy))
         return bias - ~self._most_voted * (np.float32(-math.log(shown)) if shown else _FORBIDDEN)
+
+
+def _entropy(shares: np.ndarray) -> float:
+    """The mean over the rows."""
+    return -float((shares * np.log(shares + 1e-30)).sum(dtype=float)) / len(shares)

@@ -17,14 +17,16 @@ class Feed:
         self._inputs, self._recipe, self._device, self._views = inputs, recipe, device, views
         room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _RESIDENT_BYTES
         self._resident = torch.tensor(np.asarray(inputs), device=device) if inputs.nbytes <= room else None
+        if self._resident is not None and not recipe.on_pixels and 4 * inputs.size <= room // 4:
+            self._resident = self._resident.float()  # Once, and not for every batch.
 
-    def start_epoch(self, epochs_done: int) -> None:
+    def start_epoch(self, epochs_done: int, generator: torch.Generator) -> None:
         """Draw every image's augmentation at once, so that it does not depend on how batches are shared out."""
         recipe, shape = self._recipe, (self._views, len(self._inputs))
         if not recipe.on_pixels:
             return
-        offsets = torch.randint(2 * recipe.shift + 1, (*shape, 2))
-        flipped = torch.rand(shape) < 0.5
+        offsets = torch.randint(2 * recipe.shift + 1, (*shape, 2), generator=generator)
+        flipped = torch.rand(shape, generator=generator) < 0.5
         if recipe.augmentation == "balanced":
             # Alternating flips show each image both ways equally often, and a last epoch without shifts fits
             # the network to the images as they are.

@@ -11,8 +11,10 @@ from torch import Tensor
 
 from d2cnn_core.errors import RunError
 from d2cnn_core.methods import ensemble, losses, method_class
+from d2cnn_core.methods.d2cnn import D2CNN
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.models import build_model
+from d2cnn_core.models.heads import Heads
 from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import Progress
 from d2cnn_core.records import EXCLUDED, EpochRecord
@@ -35,20 +37,25 @@ class Trainer:
         self._optimisers = make_optimisers(self.model, recipe, self.device)
         self._feed = Feed(inputs, recipe, self.device, self.method.views)
         self._fold = torch.from_numpy(problem.fold).to(self.device)
-        self._teaches = torch.from_numpy(problem.certain != EXCLUDED).to(self.device)
+        teaches = (problem.fold != np.arange(problem.heads)[:, None]) & (problem.certain != EXCLUDED)
+        self._teaches = torch.from_numpy(teaches).to(self.device)
         self._bfloat16 = recipe.on_pixels and uses_bfloat16(recipe.precision, self.device)
         self._forward: Any = team.wrap(self.model)
         if recipe.compile:
             self._forward = torch.compile(self._forward, mode="reduce-overhead")
 
-    def _seed(self) -> None:
+    def _seed(self) -> torch.Generator:
         """From the seed and the epoch alone, so that a resumed run equals an unbroken one."""
-        seed = np.random.SeedSequence([self.recipe.seed, self.epochs_done]).generate_state(1)[0]
-        seed_generators(int(seed), self.device)
+        seed = int(np.random.SeedSequence([self.recipe.seed, self.epochs_done]).generate_state(1)[0])
+        if self.recipe.on_pixels:  # Layers draw from torch's own generators. Heads never do, so they can train beside.
+            seed_generators(seed, self.device)
+        return torch.Generator().manual_seed(seed)
 
     def run(self) -> Iterator[Progress | EpochRecord]:
+        """Between epochs, `recipe` may be replaced by one with other steering."""
         while self.epochs_done < self.recipe.epochs:
             started = time.perf_counter()
+            self.method.follow(self.recipe.at(self.epochs_done + 1))
             coefficients = self.method.coefficients(self.epochs_done)
             terms, predictions = yield from self._epoch(coefficients)
             if not all(map(math.isfinite, terms.values())):
@@ -70,44 +77,51 @@ class Trainer:
         self, coefficients: dict[str, float]
     ) -> Generator[Progress, None, tuple[dict[str, float], dict[str, Tensor]]]:
         """One pass. Nothing in it waits for the device, until the tally is read at its end."""
-        self._seed()
+        generator = self._seed()
         self.model.train()
         self.method.start_epoch()
-        self._feed.start_epoch(self.epochs_done)
+        self._feed.start_epoch(self.epochs_done, generator)
         tally = EpochTally(list(self.method.ensembles), self._fold, self.problem.candidates.shape[1])
-        order = torch.randperm(len(self._fold))
+        order = torch.randperm(len(self._fold), generator=generator)
         steps = max(1, min(math.ceil(len(order) / self.recipe.batch_size), len(order) // self.team.size))
         mine = slice(self.team.rank, None, self.team.size)
         batches = zip(order.tensor_split(steps), order.to(self.device).tensor_split(steps), strict=True)
         for step, (batch, on_device) in enumerate(batches):
-            rows = on_device[mine]
-            logits = self._logits(batch[mine], rows)
-            terms = self.method.terms(logits, rows)
-            shares = self._shares(on_device)[:, mine] * self.team.size
-            self._descend(self._loss(terms, shares, coefficients), self.epochs_done + (step + 0.5) / steps)
-            tally.add(rows, logits, terms)
+            rows, shares = on_device[mine], self._shares(on_device, coefficients)[:, mine]
+            tally.add(rows, *self._backward(self._feed.batch(batch[mine], rows), rows, shares, coefficients))
+            self._descend(self.epochs_done + (step + 0.5) / steps)
             yield Progress("Training", self.epochs_done + (step + 1) / steps, self.recipe.epochs)
         return tally.merged(self.team)
 
-    def _logits(self, rows: Tensor, device_rows: Tensor) -> Tensor:
-        """views × heads × batch × classes."""
+    def _shares(self, rows: Tensor, coefficients: dict[str, float]) -> Tensor:
+        """heads × batch: each image's part in a head's loss, which is 0 where the head leaves it out."""
+        trains = self._teaches.index_select(1, rows).float()
+        scale = self.team.size / (1 + coefficients.get("temporal", 0.0) * self.recipe.normalise_loss)
+        return trains.mul_(scale / trains.sum(dim=1, keepdim=True).clamp_(min=1))
+
+    def _backward(
+        self, inputs: Tensor, rows: Tensor, shares: Tensor, coefficients: dict[str, float]
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """Leave a batch's gradient in the model. Gives what `EpochTally.add` takes."""
+        model, method = self.model, self.method
+        if isinstance(model, Heads) and isinstance(method, D2CNN) and self._forward is model:
+            with torch.no_grad():
+                inputs = inputs.float()
+                gradient, predictions, sums = method.gradient(model.by_class(inputs), rows, coefficients)
+                model.take_gradient(gradient.mul_(shares[:, None]), inputs)
+            return predictions.transpose(1, 2), sums
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
-            logits = self._forward(self._feed.batch(rows, device_rows))
-        return logits.float().unflatten(1, (-1, len(rows))).transpose(0, 1).expand(self.method.views, -1, -1, -1)
+            logits = self._forward(inputs)
+        # views × heads × batch × classes
+        logits = logits.float().unflatten(1, (-1, len(rows))).transpose(0, 1).expand(method.views, -1, -1, -1)
+        terms = method.terms(logits, rows)
+        model.zero_grad()
+        losses.weighted_sum({name: (term * shares).sum() for name, term in terms.items()}, coefficients).backward()
+        # The softmax of the views' mean logits is their normalised geometric mean.
+        predictions = logits.detach().mean(dim=0).softmax(dim=-1)
+        return predictions, {name: term[0].detach().sum() for name, term in terms.items()}
 
-    def _shares(self, rows: Tensor) -> Tensor:
-        """heads × batch: each image's part in a head's mean loss, which is 0 where the head leaves it out."""
-        trains = self._fold[rows] != torch.arange(self.problem.heads, device=self.device)[:, None]
-        trains &= self._teaches[rows]
-        return trains / trains.sum(dim=1, keepdim=True).clamp(min=1)
-
-    def _loss(self, terms: dict[str, Tensor], shares: Tensor, coefficients: dict[str, float]) -> Tensor:
-        loss = losses.weighted_sum({name: (term * shares).sum() for name, term in terms.items()}, coefficients)
-        return loss / (1 + coefficients.get("temporal", 0.0)) if self.recipe.normalise_loss else loss
-
-    def _descend(self, loss: Tensor, epochs_done: float) -> None:
-        self.model.zero_grad()
-        loss.backward()
+    def _descend(self, epochs_done: float) -> None:
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = group["peak_lr"] * rate_factor(self.recipe, epochs_done)
@@ -117,7 +131,8 @@ class Trainer:
         method = self.method
         margin = ensemble.margin(method.target, method.candidates)
         arrays = (method.target, margin, ensemble.weight(margin), *method.verdict(), method.prediction())
-        return EpochRecord(self.epochs_done, figures | method.figures, *(array.numpy() for array in arrays))
+        columns = [*(array.numpy() for array in arrays), *method.reasons()]
+        return EpochRecord(self.epochs_done, figures | method.figures, *columns)
 
     def state_dict(self) -> dict[str, Any]:
         return {

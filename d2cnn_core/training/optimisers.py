@@ -1,17 +1,28 @@
 """The optimisers of a recipe, and their learning rate over time."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.optim.adam import adam
 
+from d2cnn_core.models.heads import Heads
 from d2cnn_core.presets import Recipe
 
 # Relative to the recipe's learning rate.
 _MUON_RATE = 20.0
 _PRETRAINED_RATE = 0.005
 _WARM_UP = 0.05
+_ADAM_DEFAULTS: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class FilterMuon(Optimizer):
@@ -42,26 +53,57 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def make_optimisers(model: nn.Module, recipe: Recipe, device: torch.device) -> list[Optimizer]:
+class HeadAdam:
+    """torch's Adam and its checkpoints, without `Optimizer`, whose first use takes seconds to import a compiler."""
+
+    def __init__(self, heads: Heads, recipe: Recipe) -> None:
+        self._parameters, self._decay = (heads.linear["weight"], heads.linear["bias"]), recipe.weight_decay
+        self.param_groups: list[dict[str, Any]] = [{"peak_lr": recipe.learning_rate}]
+        self._state = {
+            at: {"step": each.new_zeros(()), "exp_avg": torch.zeros_like(each), "exp_avg_sq": torch.zeros_like(each)}
+            for at, each in enumerate(self._parameters)
+        }
+
+    @torch.no_grad()
+    def step(self) -> None:
+        (group,), (weight, bias) = self.param_groups, self._parameters
+        adam(
+            [weight, bias],
+            [weight.grad.add_(weight, alpha=self._decay), bias.grad],
+            exp_avgs=[state["exp_avg"] for state in self._state.values()],
+            exp_avg_sqs=[state["exp_avg_sq"] for state in self._state.values()],
+            max_exp_avg_sqs=[],
+            state_steps=[state["step"] for state in self._state.values()],
+            fused=not weight.is_mps,
+            lr=group["lr"],
+            **_ADAM_DEFAULTS,
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"state": self._state}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        for at, state in self._state.items():
+            for name, value in state.items():
+                value.copy_(saved["state"][at][name])
+
+
+def make_optimisers(model: nn.Module, recipe: Recipe, device: torch.device) -> list[Optimizer | HeadAdam]:
+    if isinstance(model, Heads):
+        return [HeadAdam(model, recipe)]
     rate = recipe.learning_rate
-    filters, pretrained, offsets, rest = [], [], [], []
+    filters, pretrained, rest = [], [], []
     for name, parameter in model.named_parameters():
         if name.startswith("encoder."):
             pretrained.append(parameter)
         elif recipe.optimiser == "muon" and parameter.ndim == 4 and parameter.shape[1] > 3:
             filters.append(parameter)
-        elif parameter.ndim == 1 and not recipe.on_pixels:
-            offsets.append(parameter)
         else:
             rest.append(parameter)
-    groups: list[dict] = [
-        {"params": rest},
-        {"params": offsets, "weight_decay": 0.0},
-        {"params": pretrained, "lr": rate * _PRETRAINED_RATE},
-    ]
-    adam = torch.optim.Adam if recipe.optimiser == "adam" else torch.optim.AdamW
-    optimisers: list[Optimizer] = [
-        adam(
+    groups: list[dict] = [{"params": rest}, {"params": pretrained, "lr": rate * _PRETRAINED_RATE}]
+    kind = torch.optim.Adam if recipe.optimiser == "adam" else torch.optim.AdamW
+    optimisers: list[Optimizer | HeadAdam] = [
+        kind(
             [group for group in groups if group["params"]],
             rate,
             weight_decay=recipe.weight_decay,

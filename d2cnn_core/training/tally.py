@@ -17,15 +17,17 @@ class EpochTally:
         self._sums = self._buffer[:_MOST_TERMS]
         self._predictions = self._buffer[_MOST_TERMS:].view(len(sources), len(fold), classes)
 
-    @torch.no_grad()
-    def add(self, rows: Tensor, logits: Tensor, terms: dict[str, Tensor]) -> None:
-        self._names = list(terms)
-        self._sums[: len(terms)] += torch.stack([term[0].sum() for term in terms.values()])
-        # The softmax of the views' mean logits is their normalised geometric mean.
-        merged, within = logits.mean(dim=0), torch.arange(len(rows), device=rows.device)
+    def add(self, rows: Tensor, predictions: Tensor, sums: dict[str, Tensor]) -> None:
+        """`predictions` is heads × batch × classes, and `sums` has each term over the batch, for the first head."""
+        self._names = list(sums)
+        self._sums[: len(sums)] += torch.stack(list(sums.values()))
         for at, source in enumerate(self._sources):
-            chosen = merged[0] if source == "own" else merged[self._fold[rows], within]
-            self._predictions[at, rows] = chosen.softmax(dim=-1)
+            if source == "own":
+                chosen = predictions[0]
+            else:
+                head = self._fold.index_select(0, rows)[None, :, None]
+                chosen = predictions.gather(0, head.expand(1, *predictions.shape[1:]))[0]
+            self._predictions[at].index_copy_(0, rows, chosen)
 
     def merged(self, team: Team) -> tuple[dict[str, float], dict[str, Tensor]]:
         """The mean of each term, and the predictions of each source."""

@@ -26,6 +26,8 @@ def write_dataset(parent: Path, dataset: Dataset, truth: np.ndarray | None) -> s
     names: dict[str, Any] = {"classes": dataset.classes, "annotators": dataset.annotators, "studio_control": {}}
     if dataset.studio:
         names["studio"] = list(map(asdict, dataset.studio))
+    if dataset.features is not None and dataset.has_pictures:
+        names["pictures_too"] = True
     files = {
         "images.parquet": dataset.images.to_parquet(index=False),
         "votes.parquet": dataset.votes.to_parquet(index=False),
@@ -64,7 +66,15 @@ def read_dataset(folder: Path) -> Dataset:
             tasks = {image: [int(task)] for image, task in zip(known["image"], known["task"], strict=True)}
             studio = [StudioProject("Label Studio", "", **control, tasks=tasks)] if tasks else []
         features = optional_array(folder / "features.npy")
-        return Dataset(images, votes, names["classes"], names["annotators"], studio, features)
+        return Dataset(
+            images,
+            votes,
+            names["classes"],
+            names["annotators"],
+            studio,
+            features,
+            features is None or "pictures_too" in names,
+        )
 
 
 def optional_array(path: Path) -> np.ndarray | None:

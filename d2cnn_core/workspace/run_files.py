@@ -51,11 +51,13 @@ class RunFiles:
 
     def save_epoch(self, record: EpochRecord, candidates: np.ndarray) -> None:
         images = len(candidates)
-        chunks = (_compact(record, candidates, slice(start, start + _CHUNK)) for start in range(0, images, _CHUNK))
+        chunks = (compact(record, candidates, slice(start, start + _CHUNK)) for start in range(0, images, _CHUNK))
         write_array(self._epoch_path(record.epoch), images, chunks)
 
     def epoch(self, epoch: int) -> np.ndarray:
-        """Memory-mapped, one record per image: label, runner_up, confidence, margin, weight, classes and target."""
+        """Memory-mapped, one record per image: label, runner_up, confidence, margin and weight; and for the `classes`
+        that it keeps, target and, unless format 1 wrote it, by_labels and by_picture.
+        """
         if (state := read_array(self._epoch_path(epoch))) is None:
             raise self._damaged(f"record of epoch {epoch}")
         return state
@@ -93,7 +95,7 @@ class RunFiles:
         return InputError(f"The run's {what} is damaged or missing. Train it again with the same settings.", "restart")
 
 
-def _compact(record: EpochRecord, candidates: np.ndarray, part: slice) -> np.ndarray:
+def compact(record: EpochRecord, candidates: np.ndarray, part: slice = slice(None)) -> np.ndarray:
     """With many classes, keep the label, the best candidates, and the best others."""
     target = record.target[part]
     images, classes = target.shape
@@ -105,8 +107,12 @@ def _compact(record: EpochRecord, candidates: np.ndarray, part: slice) -> np.nda
         kept = np.argpartition(-rank, _KEPT_CLASSES, axis=1)[:, :_KEPT_CLASSES]
     width = (kept.shape[1],)
     fields = [("label", "<i2"), ("runner_up", "<i2"), ("confidence", "<f4"), ("margin", "<f4"), ("weight", "<f4")]
-    state = np.empty(images, [*fields, ("classes", "u1" if classes <= 256 else "<i2", width), ("target", "<f2", width)])
+    by_class = [("target", "<f2", width), ("by_labels", "u1", width), ("by_picture", "u1", width)]
+    state = np.empty(images, [*fields, ("classes", "u1" if classes <= 256 else "<i2", width), *by_class])
     for name, _ in fields:
         state[name] = getattr(record, name)[part]
-    state["classes"], state["target"] = kept, np.take_along_axis(target, kept, axis=1)
+    state["classes"] = kept
+    for name, _, _ in by_class:
+        values = getattr(record, name)[part]
+        state[name] = values if width == (classes,) else np.take_along_axis(values, kept, axis=1)
     return state

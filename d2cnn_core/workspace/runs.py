@@ -4,11 +4,12 @@ import json
 import shutil
 import sqlite3
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from filelock import FileLock, Timeout
@@ -16,6 +17,7 @@ from filelock import FileLock, Timeout
 from d2cnn_core.errors import GoneError, InputError
 from d2cnn_core.presets import Recipe, settings_of
 from d2cnn_core.settings import Settings
+from d2cnn_core.steering import with_turns
 from d2cnn_core.wording import examples
 from d2cnn_core.workspace.database import Database, checked_name
 from d2cnn_core.workspace.run_files import RunFiles
@@ -44,7 +46,24 @@ class Run:
     listed: bool
     """False for a sweep's trial until it is adopted."""
     created: str
+    """In UTC."""
     files: RunFiles
+    wish: dict[str, float]
+    """Values of α, γ and T_max that its next epoch is to take."""
+    origin: int | None
+    """The run that it was tuned from."""
+
+    @property
+    def knobs(self) -> dict[str, float]:
+        """The values of α, γ and T_max that it ends with, or is to."""
+        steered = self.recipe.at(self.recipe.epochs).knobs
+        return steered if self.state == "finished" else {name: self.wish.get(name, steered[name]) for name in steered}
+
+
+class Plan(NamedTuple):
+    settings: Settings
+    recipe: Recipe
+    note: str
 
 
 def on_device(run: Run, device: str) -> Run:
@@ -56,30 +75,20 @@ class Runs:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database, self._folder = database, folder
 
-    def add(
-        self, version_id: int, settings: Settings, recipe: Recipe, note: str, name: str | None = None, sweep: str = ""
-    ) -> Run:
+    def add(self, version_id: int, plan: Plan, name: str | None = None, origin: Run | None = None) -> Run:
         name = None if name is None else checked_name(name, "run")
         self.require_free(name)
-        folder = uuid.uuid4().hex  # A restored database would hand out the same id again.
         with _unique(name), self._database.transaction() as connection:
-            taken = {row[0] for row in connection.execute("SELECT name FROM runs")}
-            name = name or next(free for number in count(1) if (free := f"{sweep or 'run'}-{number}") not in taken)
-            run_id = connection.execute(
-                "INSERT INTO runs (name, version, settings, recipe, note, sweep, listed, folder) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                [
-                    name,
-                    version_id,
-                    json.dumps(asdict(settings)),
-                    json.dumps(asdict(recipe)),
-                    note,
-                    sweep,
-                    not sweep,
-                    folder,
-                ],
-            ).lastrowid
-        return self.get(run_id or 0)
+            run_id = _insert(connection, version_id, plan, name or _new_name(connection, "run-"), origin)
+        return self.get(run_id)
+
+    def add_sweep(self, version_id: int, plans: Iterable[Plan], origin: Run | None = None) -> str:
+        """In one transaction, so that two searches never share a name."""
+        with self._database.transaction() as connection:
+            sweep = _new_name(connection, "sweep")
+            for plan in plans:
+                _insert(connection, version_id, plan, _new_name(connection, f"{sweep}-"), origin, sweep)
+        return sweep
 
     def require_free(self, name: str | None) -> None:
         """A run that failed before its first epoch holds nothing, and makes way for a second try."""
@@ -117,6 +126,8 @@ class Runs:
             listed=bool(row["listed"]),
             created=row["created"],
             files=RunFiles(self._folder / row["folder"]),
+            wish=json.loads(row["wish"]),
+            origin=row["origin"],
         )
 
     def all(self, project_id: int | None = None) -> list[Run]:
@@ -165,6 +176,27 @@ class Runs:
         with _unique(name):
             self._database.change("UPDATE runs SET name = ? WHERE id = ?", checked_name(name, "run"), run.id)
 
+    def wish(self, run: Run, values: Mapping[str, float]) -> None:
+        """Whoever trains the run, in any process, takes these up before its next epoch."""
+        self._database.change("UPDATE runs SET wish = json_patch(wish, ?) WHERE id = ?", json.dumps(values), run.id)
+
+    def grant_wish(self, run: Run, epoch: int) -> str:
+        """For the holder of the claim. The run's steering, stored before this epoch follows it."""
+        with self._database.reading() as connection:
+            row = connection.execute("SELECT wish, recipe FROM runs WHERE id = ?", [run.id]).fetchone()
+        recipe = Recipe(**json.loads(row["recipe"]))
+        if not (wish := json.loads(row["wish"])):
+            return recipe.steer
+        held = [recipe.at(later).knobs for later in (epoch, recipe.epochs)]
+        new = {name: value for name, value in wish.items() if any(then.get(name, value) != value for then in held)}
+        steer = with_turns(recipe.steer, epoch, new)
+        self._database.change(
+            "UPDATE runs SET recipe = json_set(recipe, '$.steer', ?1), settings = json_set(settings, '$.steer', ?1), "
+            "wish = iif(wish = ?2, '{}', wish) WHERE id = ?3",
+            *(steer, row["wish"], run.id),
+        )
+        return steer
+
     def set_version(self, run: Run, version_id: int) -> None:
         self._database.change("UPDATE runs SET version = ? WHERE id = ?", version_id, run.id)
 
@@ -188,6 +220,26 @@ class Runs:
         return pd.DataFrame(
             [json.loads(row[1]) for row in rows], index=pd.Index([row[0] for row in rows], name="epoch")
         )
+
+
+def _new_name(connection: sqlite3.Connection, stem: str) -> str:
+    """Never one that a deleted run had, since people keep the files that are named after it."""
+    taken = {row[0] for row in connection.execute("SELECT name FROM runs UNION SELECT name FROM used_names")}
+    name = next(free for number in count(1) if (free := f"{stem}{number}") not in taken)
+    connection.execute("INSERT INTO used_names VALUES (?)", [name])
+    return name
+
+
+def _insert(
+    connection: sqlite3.Connection, version_id: int, plan: Plan, name: str, origin: Run | None, sweep: str = ""
+) -> int:
+    folder = uuid.uuid4().hex  # A restored database would hand out the same id again.
+    settings, recipe = json.dumps(asdict(plan.settings)), json.dumps(asdict(plan.recipe))
+    return connection.execute(
+        "INSERT INTO runs (name, version, settings, recipe, note, sweep, listed, folder, origin) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, (SELECT id FROM runs WHERE id = ?)) RETURNING id",
+        [name, version_id, settings, recipe, plan.note, sweep, not sweep, folder, origin and origin.id],
+    ).fetchone()[0]
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
 from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.workspace import Workspace
 from pages.panels.selection import current_selection
-from pages.widgets.charts import BINS
+from pages.widgets.bins import BINS
 from pages.widgets.text import notice
 
 _ONLY: dict[str, Callable[[Workspace, RunLabels], np.ndarray]] = {

@@ -1,5 +1,6 @@
 """A project's runs, to rename and delete."""
 
+from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
 
 import streamlit as st
@@ -7,9 +8,21 @@ import streamlit as st
 from d2cnn_core.jobs.runs.launching import delete_run
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
-from pages.widgets.address import use
+from pages.widgets.address import look_at, use
+from pages.widgets.live import redraw_when
 from pages.widgets.managing import Managed, manage_buttons, manage_dialog
 from pages.widgets.text import titled
+
+
+def _local_time(utc: str) -> str:
+    """On the browser's clock, which need not be the server's."""
+    zone = timezone(timedelta(minutes=-(st.context.timezone_offset or 0)))
+    moment = datetime.fromisoformat(utc).replace(tzinfo=UTC).astimezone(zone)
+    return f"{moment.day} {moment:%b %Y, %H:%M}"
+
+
+def _outline(runs: list[Run]) -> object:
+    return [(run.id, run.name, run.state, run.epochs_done) for run in runs]
 
 
 def run_list(workspace: Workspace, shown: Run) -> None:
@@ -18,8 +31,10 @@ def run_list(workspace: Workspace, shown: Run) -> None:
         if run.id == shown.id:
             use(workspace, run.project_id)
 
-    subjects = []
-    for run in workspace.runs.all(shown.project_id):
+    subjects, runs = [], workspace.runs.all(shown.project_id)
+    if "managing" not in st.session_state:  # A redraw would disturb the dialog.
+        redraw_when(lambda: _outline(workspace.runs.all(shown.project_id)), _outline(runs))
+    for run in runs:
         loss = "Its epochs and network go for good. The project's answers stay."
         subjects.append(
             Managed("run", run.id, run.name, partial(workspace.runs.rename, run), partial(delete, run), loss)
@@ -29,8 +44,16 @@ def run_list(workspace: Workspace, shown: Run) -> None:
             titled(
                 run.name + " (in use)" * (run.id == shown.id),
                 f"{run.state.capitalize()} at epoch {run.epochs_done} of {recipe.epochs} · {recipe.method} on "
-                f"{recipe.backbone} · α {recipe.alpha:g}, γ {recipe.gamma:g}, T_max {recipe.t_max:g} "
-                f"· {run.created[:10]}",
+                f"{recipe.backbone} · {recipe.describe_knobs()} · {_local_time(run.created)}",
             )
+            if run.id != shown.id:
+                st.button(
+                    "Open",
+                    icon=":material/visibility:",
+                    type="tertiary",
+                    key=f"open {run.id}",
+                    on_click=look_at,
+                    args=[run],
+                )
             manage_buttons(subjects[-1])
     manage_dialog(subjects)

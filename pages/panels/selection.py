@@ -9,13 +9,13 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from d2cnn_core.jobs.results.labels import RunLabels
-from d2cnn_core.jobs.results.similarity import SimilarImages
+from d2cnn_core.jobs.results.similarity import SimilarImages, map_dots
 from d2cnn_core.workspace import Workspace
 from pages.widgets import charts
+from pages.widgets.bins import BINS, bin_of
 from pages.widgets.colours import ACCENT, class_colour
 from pages.widgets.text import plot_text
 
-_DOTS = 1500
 _NAMED_CLASSES = 12
 # A letter's width and height, as shares of the map's.
 _LETTER_SIZE = (0.015, 0.07)
@@ -47,7 +47,7 @@ def _selecting(results: RunLabels, key: str, choose: Callable[[Points], Chosen])
 
 def image_map(workspace: Workspace, results: RunLabels, colour_by: str) -> None:
     positions = np.asarray(SimilarImages(workspace.cache, results).positions())
-    dots = np.random.default_rng(0).permutation(len(positions))[:_DOTS]
+    dots = map_dots(len(positions))
     rows = results.rows[dots]
     label = results.label[rows]
 
@@ -71,7 +71,7 @@ def image_map(workspace: Workspace, results: RunLabels, colour_by: str) -> None:
         marker |= {
             "color": getattr(results, colour_by)[rows],
             "colorscale": "Viridis",
-            "cmin": charts.BINS[colour_by][0],
+            "cmin": BINS[colour_by][0],
             "cmax": 1,
             "colorbar": {"thickness": 8},
         }
@@ -116,9 +116,9 @@ def _class_names(positions: np.ndarray, label: np.ndarray, names: list[str]) -> 
 
 def distribution(results: RunLabels, quantity: str) -> None:
     def choose(points: Points) -> Chosen:
-        bins, edges = [point["point_index"] for point in points], charts.BINS[quantity]
+        bins, edges = [point["point_index"] for point in points], BINS[quantity]
         description = f"with a {quantity} of {edges[min(bins)]:.2f} to {edges[max(bins) + 1]:.2f}"
-        return lambda now: np.isin(charts.bin_of(getattr(now, quantity), quantity), bins), description
+        return lambda now: np.isin(bin_of(getattr(now, quantity), quantity), bins), description
 
     charts.histogram(
         getattr(results, quantity),

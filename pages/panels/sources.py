@@ -80,7 +80,8 @@ def reading_job(
             workspace,
             key,
             lambda report: preview(workspace, labels, images, options, rules, ambiguity, report),
-            quick=True,
+            title="the reading of other labels",
+            lane="quick",
         )
         # Set only once the job exists: a new click can end this script at any use of the state.
         state["request"] = request

@@ -1,7 +1,7 @@
 """The project and the run that a tab shows. They are kept in its address, so it can be reloaded and bookmarked."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import streamlit as st
 
@@ -69,12 +69,17 @@ def use(workspace: Workspace, project_id: int | None, run: Run | None = None) ->
     _set(project_id, run and run.id)
 
 
+def look_at(run: Run) -> None:
+    """Show a run in this tab, and leave the one in use as it is."""
+    _set(run.project_id, run.id)
+
+
 def go_to(page: str) -> None:
     st.switch_page(f"pages/{page}.py", query_params=state.get("address"))
 
 
-def next_step(page: str, text: str) -> None:
-    with st.container(horizontal_alignment="right"):
+def next_step(page: str, text: str, width: Literal["stretch", "content"] = "stretch") -> None:
+    with st.container(horizontal_alignment="right", width=width):
         st.page_link(
             f"pages/{page}.py",
             label=text,

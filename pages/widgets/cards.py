@@ -1,6 +1,7 @@
 """Images as cards, with a bar for each candidate, and the gallery that shows them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,12 @@ from pages.widgets.text import asset
 Card = dict[str, Any]
 
 
-def component(name: str) -> Callable[..., Any]:
-    return st.components.v2.component(name, css=asset("cards.css"), js=asset("cards.js") + asset(f"{name}.js"))
+def component(name: str, *parts: str) -> Callable[..., Any]:
+    """`parts` name the further scripts and styles that it shares with others."""
+    css = "".join(asset(f"{part}.css") for part in ("cards", *parts))
+    return st.components.v2.component(
+        name, css=css, js="".join(asset(f"{part}.js") for part in ("cards", *parts, name))
+    )
 
 
 def _bar(
@@ -87,16 +92,15 @@ def result_cards(
     return cards
 
 
+def note_opened(key: str) -> None:
+    """Record the name of the image that was clicked in a component, for `detail.show_opened`."""
+    if name := st.session_state[key].get("opened"):
+        st.session_state["opened_image"] = name
+
+
 def gallery(cards: Sequence[Card], key: str, one_row: bool = False, clickable: bool = True) -> None:
-    """A click records the image's name, for `detail.show_opened`."""
-
-    def opened() -> None:
-        if name := st.session_state[key].get("opened"):
-            st.session_state["opened_image"] = name
-
-    component("gallery")(
-        key=key, data={"cards": cards, "row": one_row, "clickable": clickable}, on_opened_change=opened
-    )
+    data = {"cards": cards, "row": one_row, "clickable": clickable}
+    component("gallery")(key=key, data=data, on_opened_change=partial(note_opened, key))
 
 
 def page_of(rows: np.ndarray, key: str, size: int = 24) -> slice:

@@ -8,13 +8,12 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from d2cnn_core.presets import Recipe, temporal_weight
+from pages.widgets import bins
 from pages.widgets.colours import ACCENT, MUTED
 from pages.widgets.text import plot_text
 
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _LINE_COLOURS = (ACCENT, "#e0851b", "#2c9c69", "#c2418c", MUTED)
-BINS = {"margin": np.linspace(-1, 1, 41), "weight": np.linspace(0, 1, 21), "confidence": np.linspace(0, 1, 21)}
 
 
 def show(
@@ -51,11 +50,6 @@ def lines(series: Mapping[str, pd.Series], colours: Sequence[str] = _LINE_COLOUR
     ]
 
 
-def fixed_margins(legend: bool = False) -> dict[str, Any]:
-    """For plots without users' text. Plotly fits margins by drawing again, which a live run pays for."""
-    return {"margin": {"l": 44, "r": 14, "t": 30, "b": 52 if legend else 24, "autoexpand": False}, "showlegend": legend}
-
-
 def over_epochs(epochs: int, **y_axis: Any) -> dict[str, Any]:
     return {
         "xaxis": {"range": [0.5, epochs + 0.5], "tickformat": "d", "nticks": min(7, epochs + 1)},
@@ -64,37 +58,12 @@ def over_epochs(epochs: int, **y_axis: Any) -> dict[str, Any]:
     }
 
 
-def ramp(recipe: Recipe, key: str, epoch: int | None = None, height: int = 210) -> None:
-    epochs = np.unique(np.linspace(1, recipe.epochs, 60, dtype=int)).tolist()
-
-    def weight(number: int) -> float:
-        return temporal_weight(number - 1, recipe.t_max, recipe.ramp_epochs)
-
-    traces = lines({"T": pd.Series([weight(number) for number in epochs], epochs)})
-    if epoch:
-        traces.append(
-            {
-                "type": "scatter",
-                "x": [epoch],
-                "y": [weight(epoch)],
-                "name": "now",
-                "marker": {"size": 10, "color": ACCENT},
-            }
-        )
-    show("Trust T(t), by epoch", traces, key, height, over_epochs(recipe.epochs, rangemode="tozero") | fixed_margins())
-
-
-def bin_of(values: np.ndarray, quantity: str) -> np.ndarray:
-    """-1 where there is no value. Both sides are rounded as in the export, so that its 0.95 lies in the last bin."""
-    return np.where(np.isnan(values), -1, np.digitize(values.round(6), BINS[quantity][1:-1].round(6)))
-
-
 def histogram(values: np.ndarray, quantity: str, title: str, key: str, height: int = 210, **events: Any) -> None:
-    edges = BINS[quantity]
+    edges = bins.BINS[quantity]
     bars = {
         "type": "bar",
         "x": ((edges[:-1] + edges[1:]) / 2).round(3).tolist(),
-        "y": np.bincount(bin_of(values, quantity) + 1, minlength=len(edges))[1:].tolist(),
+        "y": bins.histogram(values, quantity).tolist(),
         "marker": {"color": ACCENT},
         "hovertemplate": "%{y:,} images near %{x}<extra></extra>",
     }
@@ -103,6 +72,6 @@ def histogram(values: np.ndarray, quantity: str, title: str, key: str, height: i
         [bars],
         key,
         height,
-        {"bargap": 0.08, "hovermode": "x", "xaxis": {"range": [edges[0], edges[-1]]}} | fixed_margins(),
+        {"bargap": 0.08, "hovermode": "x", "xaxis": {"range": [edges[0], edges[-1]]}},
         **events,
     )

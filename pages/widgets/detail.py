@@ -8,13 +8,14 @@ import streamlit as st
 
 from d2cnn_core.jobs.results.labels import STATUSES, RunLabels
 from d2cnn_core.jobs.results.pictures import original_address
+from d2cnn_core.jobs.results.reasons import reasons
 from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.workspace import Workspace
 from pages.widgets import charts
 from pages.widgets.answering import give
 from pages.widgets.cards import gallery, result_cards
 from pages.widgets.colours import class_colour
-from pages.widgets.text import caption, notice
+from pages.widgets.text import caption, notice, titled
 
 _LONGEST_SIDE = 4096
 
@@ -40,10 +41,11 @@ def _dialog(workspace: Workspace, results: RunLabels) -> None:
         verdict = f"{results.classes[label]}, {results.confidence[row]:.0%} confident, " if label >= 0 else ""
         caption(f"{results.dataset.names[row]}: {verdict}{STATUSES[results.status[row]]}")
         _correction(workspace, results, row)
+        _votes(results, row)
     with right:
+        _why(workspace, results, row)
         if results.position[row] >= 0:
             _history(results, row)
-        _votes(results, row)
     if results.position[row] >= 0 and SimilarImages(workspace.cache, results).is_available:
         _neighbours(workspace, results, row)
 
@@ -58,6 +60,18 @@ def _correction(workspace: Workspace, results: RunLabels, row: int) -> None:
         give(workspace, results, [row], chosen if save else None)
         _close()
         st.rerun()
+
+
+def _why(workspace: Workspace, results: RunLabels, row: int) -> None:
+    sentences, shares = reasons(workspace, results, row)
+    titled("Why this label", " ".join(sentences))
+    if shares.empty:
+        return
+    lines = ["<td></td>" + "".join(f"<th>{source}</th>" for source in shares)]
+    for k, values in zip(shares.index, shares.to_numpy(), strict=True):
+        cells = (f'<td style="--share: {each:.0%}; --colour: {class_colour(k)}">{each:.0%}</td>' for each in values)
+        lines.append(f"<th>{escape(results.classes[k])}</th>{''.join(cells)}")
+    st.html(f'<table class="d2-reasons">{"".join(f"<tr>{line}</tr>" for line in lines)}</table>')
 
 
 def _votes(results: RunLabels, row: int) -> None:

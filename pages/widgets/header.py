@@ -8,7 +8,7 @@ import streamlit as st
 
 from d2cnn_core.jobs.projects.management import listed_runs
 from d2cnn_core.jobs.results.labels import RunLabels, load_labels
-from d2cnn_core.jobs.runs.launching import is_live, start_new_run, warm_up
+from d2cnn_core.jobs.runs.launching import delete_run, is_live, start_new_run
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.projects import Project
 from d2cnn_core.workspace.runs import Run
@@ -16,7 +16,7 @@ from d2cnn_core.workspace.versions import Version
 from pages.widgets.address import current_place, go_to, use
 from pages.widgets.answering import show_refusal
 from pages.widgets.live import follow_run
-from pages.widgets.text import caption, notice
+from pages.widgets.text import caption, notice, titled
 
 
 class Shown(NamedTuple):
@@ -58,7 +58,6 @@ def header(title: str, lead: str, about_run: bool = True) -> Shown:
             step,
             partial(_leave_run, workspace, project, run),
         )
-    warm_up(workspace)
     if run:
         with right:
             _run_choice(workspace, run, runs)
@@ -106,15 +105,38 @@ def _offer_latest(workspace: Workspace, run: Run, latest: Version) -> None:
             go_to("train")
 
 
+def delete_shown(workspace: Workspace, run: Run) -> None:
+    delete_run(workspace, run)
+    use(workspace, run.project_id)
+
+
 def labels_of(shown: Shown) -> RunLabels:
     """For a page that needs at least one finished epoch."""
     workspace, _, run = shown
-    if run and not run.epochs_done and is_live(workspace, run):
-        follow_run(workspace, run)
-        st.stop()
-    if run is None or not run.epochs_done:
+    if run is None:
         _empty("This page fills once a run has finished its first epoch.", "Go to Train", partial(go_to, "train"))
+    if not run.epochs_done:
+        _without_epochs(workspace, run)
     return load_labels(workspace, run)
+
+
+def _without_epochs(workspace: Workspace, run: Run) -> None:
+    live = is_live(workspace, run)
+    with st.container(border=True):
+        titled(f"{run.name} has no labels yet", "This page fills once it has finished its first epoch.")
+        if live:
+            follow_run(workspace, run)
+        with st.container(horizontal=True):
+            others = [other for other in listed_runs(workspace, run.project_id) if other.epochs_done]
+            if others:
+                earlier = next((other for other in others if other.id == run.origin), others[0])
+                st.button(
+                    "Show an earlier run", type="primary", on_click=use, args=[workspace, run.project_id, earlier]
+                )
+            if st.button("Go to Train"):
+                go_to("train")
+            st.button("Delete this run", icon=":material/delete:", on_click=delete_shown, args=[workspace, run])
+    st.stop()
 
 
 def results_page(title: str, lead: str) -> tuple[Workspace, RunLabels]:

@@ -9,22 +9,20 @@ import streamlit as st
 from d2cnn_core.errors import GoneError
 from d2cnn_core.jobs.background import Job
 from d2cnn_core.jobs.results.labels import RunLabels
-from d2cnn_core.jobs.runs.launching import job_of
-from d2cnn_core.progress import describe_progress
+from d2cnn_core.jobs.runs.launching import is_live, progress_of
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
+from pages.widgets.text import caption
 
 _POLL_SECONDS = 1.0
 # While the browser draws, training's threads wait for the one that lost its core. So with few cores, it draws less.
 _TRAINING_POLL_SECONDS, _REDRAW_SECONDS = (2.0, 5.0) if (os.cpu_count() or 1) <= 4 else (1.0, 2.0)
 
 
-def progress_bar(job: Job) -> None:
-    _, done, total = job.pace.latest
-    st.progress(
-        min(1.0, done / total) if total else 0.0,
-        describe_progress(job.pace) if job.started else "Waiting for the job ahead…",
-    )
+def _progress(share: float, text: str) -> None:
+    with st.container(gap=None):
+        caption(text)  # It may name a run, so it must not be the bar's label, which is Markdown.
+        st.progress(share)
 
 
 def follow(job: Job, news: Callable[[], object] = lambda: None) -> None:
@@ -35,7 +33,7 @@ def follow(job: Job, news: Callable[[], object] = lambda: None) -> None:
     def poll() -> None:
         if not job.is_active or (time.monotonic() - drawn > _REDRAW_SECONDS and news() != seen):
             st.rerun()
-        progress_bar(job)
+        _progress(job.share_done, job.describe())
 
     poll()
 
@@ -46,19 +44,11 @@ def follow_run(workspace: Workspace, run: Run) -> None:
 
     @st.fragment(run_every=_TRAINING_POLL_SECONDS if run.epochs_done else _POLL_SECONDS)
     def poll() -> None:
-        job = job_of(workspace, run)
-        ours = job is not None and job.is_active
         now = as_it_is_now(workspace, run)
         is_due = not run.epochs_done or time.monotonic() - drawn > _REDRAW_SECONDS
-        if (not ours and now.state != "running") or (is_due and now.epochs_done != run.epochs_done):
+        if not is_live(workspace, now) or (is_due and now.epochs_done != run.epochs_done):
             st.rerun()
-        if job and ours:
-            progress_bar(job)
-        else:
-            st.progress(
-                now.epochs_done / run.recipe.epochs,
-                f"Training in another window or command: epoch {now.epochs_done} of {run.recipe.epochs}",
-            )
+        _progress(*progress_of(workspace, now))
 
     poll()
 
@@ -71,14 +61,22 @@ def as_it_is_now(workspace: Workspace, run: Run) -> Run:
         st.rerun()
 
 
-def keep_current(workspace: Workspace, results: RunLabels) -> None:
-    """Draw the page again when an answer or an epoch arrives from elsewhere."""
+def redraw_when(news: Callable[[], object], seen: object) -> None:
+    """Draw the page again once `news` returns something other than what it shows."""
 
     @st.fragment(run_every=_TRAINING_POLL_SECONDS)
     def poll() -> None:
-        run = as_it_is_now(workspace, results.run)
-        now = (run.epochs_done, run.state, workspace.answers.last_action(run.project_id))
-        if now != (results.run.epochs_done, results.run.state, results.answers.last_action):
+        if news() != seen:
             st.rerun()
 
     poll()
+
+
+def keep_current(workspace: Workspace, results: RunLabels) -> None:
+    """Draw the page again when an answer or an epoch arrives from elsewhere."""
+
+    def news() -> object:
+        run = as_it_is_now(workspace, results.run)
+        return run.epochs_done, run.state, workspace.answers.last_action(run.project_id)
+
+    redraw_when(news, (results.run.epochs_done, results.run.state, results.answers.last_action))

@@ -1,6 +1,6 @@
 """The controls for a run's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +10,12 @@ from d2cnn_core.catalogue import METHODS
 from d2cnn_core.jobs.runs.planning import ImageTraits, settle
 from d2cnn_core.presets import Recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, PRESETS, SCRATCH_BACKBONES, Settings
+from d2cnn_core.steering import STEPS, SYMBOLS
 from d2cnn_core.workspace.versions import Version
-from pages.widgets import charts
 from pages.widgets.text import CONTROLS
 
-ALPHAS = (0.0, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0)
-T_MAXES = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-TITLES = {name: CONTROLS[name] for name in ("alpha", "gamma", "t_max")}
-_HELP = {
+TITLES = {name: CONTROLS[name] for name in SYMBOLS}
+KNOB_HELP = {
     "alpha": "Higher resolves images sooner. Too high, and a class can vanish.",
     "gamma": "Higher gives steadier targets that move more slowly.",
     "t_max": "Higher reinforces what it believes. Too high locks in mistakes.",
@@ -26,26 +24,42 @@ _OVERRULING = {"If the votes are shown to err": None, "Whenever the picture is s
 _KEEP: dict[str, Any] = {"persist_state": "session"}
 
 
-def _step_slider(name: str, steps: Sequence[float], value: float, key: str) -> float:
-    return st.select_slider(TITLES[name], sorted({*steps, value}), value, lambda step: f"{step:g}", key=key, **_KEEP)
+def steps_with(name: str, value: float) -> list[float]:
+    return sorted({*STEPS[name], value})
 
 
-def method_slider(name: str, start: Recipe, key: str) -> float:
-    """α, γ or T_max, starting from a recipe's value, with its line of help."""
-    value, key = getattr(start, name), f"{key} {name} {getattr(start, name)}"
-    with st.container(gap=None):
-        if name == "gamma":
-            chosen = st.slider(TITLES[name], 0.0, 1.0, value, 0.05, key=key, **_KEEP)
-        else:
-            chosen = _step_slider(name, ALPHAS if name == "alpha" else T_MAXES, value, key)
-        st.caption(_HELP[name])
-    return chosen
+def knob_sliders(
+    start: Mapping[str, float], key: str, on_change: Callable[[str, float], None] | None = None
+) -> dict[str, Any]:
+    """A slider for each of α, γ and T_max in `start`. Another `key` puts them back to those values."""
+
+    def moved(name: str) -> None:
+        if on_change:
+            on_change(name, st.session_state[f"{name} {key}"])
+
+    values = {}
+    for name, value in start.items():
+        with st.container(gap=None):
+            values[name] = st.select_slider(
+                TITLES[name],
+                steps_with(name, value),
+                value,
+                "{:g}".format,
+                f"{name} {key}",
+                on_change=moved,
+                args=[name],
+            )
+            st.caption(KNOB_HELP[name])
+    return values
 
 
-def settings_form(version: Version, traits: ImageTraits | None) -> tuple[Settings, str]:
-    """The settings, and a name for the run. Raises InputError for a value that cannot work."""
+def settings_form(version: Version, traits: ImageTraits | None) -> tuple[Settings, Recipe, str]:
+    """The settings but for α, γ and T_max, the recipe that they make, and a name for the run.
+
+    Raises InputError for a value that cannot work.
+    """
     dataset = version.dataset
-    sliders, basics = st.container(), st.container()
+    basics = st.container()
     with basics:
         preset = st.selectbox(
             "Preset",
@@ -66,7 +80,12 @@ def settings_form(version: Version, traits: ImageTraits | None) -> tuple[Setting
             **_KEEP,
         )
     with st.expander("More settings"):
-        name = st.text_input("Name of the run", placeholder="Numbered if empty", help="Shown in lists of runs.")
+        name = st.text_input(
+            "Name of the run",
+            key=f"name of run after {st.session_state.get('runs started', 0)}",
+            placeholder="Numbered if empty",
+            help="Shown in lists of runs.",
+        )
         settings = Settings(preset=preset, backbone=backbone if traits and backbone else "auto", **_advanced(traits))
     usual = settle(settings, traits, dataset)[0]
     epochs = basics.number_input(
@@ -78,10 +97,7 @@ def settings_form(version: Version, traits: ImageTraits | None) -> tuple[Setting
         help="Passes over the images. More is slower, and a little better.",
         **_KEEP,
     )
-    with sliders:
-        values: dict[str, Any] = {setting: method_slider(setting, usual, "train") for setting in TITLES}
-        charts.ramp(replace(usual, epochs=epochs, **values), "ramp preview", height=120)
-    return replace(settings, epochs=epochs, **values), name
+    return replace(settings, epochs=epochs), usual, name
 
 
 def _advanced(traits: ImageTraits | None) -> dict[str, Any]:

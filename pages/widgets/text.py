@@ -43,9 +43,13 @@ CONTROLS = {
 """The title of each setting's control, by which a message points to it."""
 
 
-def _shown(text: str) -> str:
+def with_control_names(text: str) -> str:
     titles = [f"“{CONTROLS[name]}”" for name in text.settings if name in CONTROLS] if isinstance(text, Message) else []
-    return escape(text + f" See {', '.join(titles)}." * bool(titles))
+    return text + f" See {', '.join(titles)}." * bool(titles)
+
+
+def _shown(text: str) -> str:
+    return escape(with_control_names(text))
 
 
 def notice(text: str, tone: Literal["info", "success", "warning", "error"] = "info") -> None:

@@ -24,3 +24,12 @@ def wait_until(page, condition):
             return
         page.wait_for_timeout(100)
     raise AssertionError("It never happened.")
+
+
+def drawn(page, selector):
+    """The path of a live plot."""
+    return page.locator(selector).first.get_attribute("d")
+
+
+def shown_epoch(page):
+    return int(page.locator(".live[data-epoch]").get_attribute("data-epoch"))

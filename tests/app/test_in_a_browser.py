@@ -5,9 +5,10 @@ import shutil
 from playwright.sync_api import expect
 
 from d2cnn_core.jobs.projects.demo import DEMO_FOLDER
+from d2cnn_core.jobs.runs.sweep import Grid, create_sweep, ranking, run_sweep, trials
 from d2cnn_core.jobs.runs.train import train
-from tests.app.looking import download, plotted, shown_cards, wait_until
-from tests.helpers import SAMPLES, answers_of, new_run, read_csv, trained, write
+from tests.app.looking import download, drawn, plotted, shown_cards, shown_epoch, wait_until
+from tests.helpers import SAMPLES, answers_of, new_run, on_features, read_csv, trained, write
 from tools.driving import choose, go_to, press, serve, settle, type_into, upload_labels
 from tools.toy_data import Toy
 
@@ -20,8 +21,8 @@ def test_the_demo_from_start_to_download(page, address, workspace):
     press(page, "Start")
     seen = []
     for _ in range(3):
-        wait_until(page, lambda: plotted(page, "margins") not in seen)
-        seen.append(plotted(page, "margins"))
+        wait_until(page, lambda: drawn(page, ".margin .bins") not in seen)
+        seen.append(drawn(page, ".margin .bins"))
 
     page.reload()
     expect(page.get_by_text(re.compile(r"Training: epoch \d+ of 60"))).to_be_visible()
@@ -29,7 +30,7 @@ def test_the_demo_from_start_to_download(page, address, workspace):
     expect(page.get_by_text("Paused.")).to_be_visible()
     paused_at = workspace.runs.all()[0].epochs_done
     press(page, "Resume")
-    wait_until(page, lambda: len(plotted(page, "losses")[0]) > paused_at)
+    wait_until(page, lambda: shown_epoch(page) > paused_at)
     press(page, "Stop")
     expect(page.get_by_text("Stopped.")).to_be_visible()
 
@@ -60,9 +61,7 @@ def test_a_label_studio_export_from_upload_to_predictions(page, address, toy):
     page.goto(f"{address}/data")
     type_into(page, "Images: a folder or a ZIP", str(toy.images))
     upload_labels(page, write("export.json", json.dumps(tasks)))
-    expect(page.get_by_text("Missing: logo.png")).to_be_visible()
-    page.get_by_text("Layout and columns").click()
-    choose(page, "Image column", "photo")
+    expect(page.get_by_text("(labels: animal; image: photo)")).to_be_visible()
     expect(page.get_by_text("Ready: 90 images, 3 classes, 270 votes, 3 annotators.")).to_be_visible()
     expect(page.get_by_text("read as Label Studio (image: photo; labels: animal)")).to_be_visible()
     press(page, "Use this data")
@@ -86,6 +85,7 @@ def test_exploring(page, address, workspace, toy):
     wait_until(page, lambda: plotted(page, "distribution") != last)
     assert shown_cards(page)[0] == results.dataset.names[results.run.files.epoch(1)["confidence"].argmin()]
     press(page, "Play")
+    expect(page.locator("canvas.map")).to_be_visible()
     wait_until(page, lambda: plotted(page, "distribution") == last)
     settle(page)
 
@@ -147,10 +147,27 @@ def test_a_sweep_and_its_adoption(page, address, workspace, toy):
     settle(page)
     assert sum(map(len, plotted(page, "sweep-alpha"))) == 18
     press(page, "Adopt")
-    expect(page.get_by_text("Adopted sweep1-")).to_be_visible()
-    assert [run.sweep for run in workspace.runs.all() if run.listed] == ["sweep1", ""]
-    page.get_by_role("tab", name="By hand").click()
-    expect(page.get_by_text(re.compile("Where sweep1-.* and run-1 disagree"))).to_be_visible()
+    expect(page.get_by_text("Adopted run-2")).to_be_visible()
+    assert [run.recipe.holdout for run in workspace.runs.all() if run.listed] == [0, 0]
+    page.get_by_role("tab", name="Compare").click()
+    expect(page.get_by_text(re.compile(r"Where run-2 and sweep1-\d+ disagree"))).to_be_visible()
+
+
+def test_a_partial_search_says_so_and_every_search_and_trial_can_be_opened(page, address, workspace):
+    results = on_features(workspace, epochs=2)
+    for _ in range(2):
+        sweep = create_sweep(workspace, results.version, results.run.settings, Grid((0.1,), (0.6,), (0.3, 1)))
+    run_sweep(workspace, "sweep1")
+    train(workspace, trials(workspace, sweep)[0])
+    page.goto(f"{address}/tune?tab=Search")
+    expect(page.get_by_text("Best so far, with only 1 of 2 settings tried")).to_be_visible()
+    choose(page, "Search", "sweep1")
+    expect(page.get_by_text("Recommended")).to_be_visible()
+    settle(page)
+    choose(page, "Any trial", last := ranking(workspace, "sweep1")["run"].iloc[-1])
+    settle(page)
+    press(page, "Explore it")
+    page.wait_for_url(re.compile(rf"/explore.*run={workspace.runs.get(last).id}"))
 
 
 WATCH_KEYS = """review => {
@@ -239,7 +256,7 @@ def test_markup_is_shown_as_typed_on_every_page(page, address, workspace, toy, t
     expect(page.locator(".st-key-class-sizes .xtick", has_text="<b>mule</b>")).to_be_attached()
     for title, texts in {
         "Train": names,
-        "Tune": ["<i>:smile:</i> and first"],
+        "Tune": ["<i>:smile:</i>: α = "],
         "Review": names,
         "Export": names,
         "Explore": names,
@@ -248,5 +265,6 @@ def test_markup_is_shown_as_typed_on_every_page(page, address, workspace, toy, t
         expect_typed("**photos**", *texts)
     expect(page.locator(".annotation-text", has_text="<b>mule</b>")).to_be_attached()
     page.locator(".card[data-image='b.jpg']").click()
-    expect_typed("b.jpg: <b>mule</b>")
+    expect_typed("b.jpg: <b>mule</b>", "Why this label")
+    expect(page.locator(".d2-reasons th", has_text="<b>mule</b>")).to_be_visible()
     assert not [url for url in fetched if url.endswith("x.png")]

@@ -1,10 +1,12 @@
 import asyncio
 import http.client
 import tomllib
+from contextlib import closing
 
 import psutil
 import pytest
 
+from pages.routes import ROUTES
 from pages.server import LocalOnly
 from tests.helpers import ROOT
 from tools.driving import serve
@@ -21,6 +23,22 @@ def test_the_server_listens_on_loopback_and_refuses_a_foreign_host(workspace):
             connection.request("GET", "/", headers={"Host": host})
             assert connection.getresponse().status == status
             connection.close()
+
+
+def test_the_live_routes_have_the_same_guard_and_refuse_bad_requests(workspace):
+    """A foreign Origin stops at the middleware, as the next test shows, so Streamlit never looks it up."""
+    with serve(workspace.folder) as server:
+
+        def ask(path, body="{}", method="POST", **headers):
+            with closing(http.client.HTTPConnection(server.address.removeprefix("http://"), timeout=60)) as connection:
+                connection.request(method, path, body, headers)
+                response = connection.getresponse()
+                return response.status, response.read().decode()
+
+        for route in ROUTES:
+            assert ask(route.path, Host="rebound.example")[0] == ask(route.path, Origin="http://localhost:9")[0] == 403
+            assert ask(route.path, Origin=server.address)[0] == ask(route.path, "[")[0] == 400
+        assert "was deleted" in ask("/live/frame", '{"run": 7, "epoch": 1, "rows": []}')[1]
 
 
 @pytest.mark.parametrize(

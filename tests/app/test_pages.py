@@ -75,11 +75,37 @@ def test_clean_labels_can_be_made_ambiguous(workspace, toy):
     assert (version.dataset.set_sizes == 2).all() and version.truth.tolist() == [0, 1, 2] * 30
 
 
-def test_gamma_of_one_gets_one_message(workspace, toy):
-    new_run(workspace, toy)
+def button(app, label):
+    return next(each for each in app.button if each.label == label)
+
+
+def test_the_sliders_show_the_runs_own_values_and_only_those_that_its_method_has(workspace, toy):
+    trained(workspace, toy, alpha=0.25, gamma=0.9, steer="3:t_max=10")
     app = open_page("train")
-    next(slider for slider in app.slider if "γ" in slider.label).set_value(1.0).run()
-    assert "below 1" in said(app) and "Start" not in [button.label for button in app.button]
+    assert [slider.value for slider in app.select_slider] == [0.25, 0.9, 10]
+    assert max(map(float, app.select_slider[1].options)) < 1
+    assert "α = 0.25, γ = 0.9, T_max = 1; T_max = 10 from epoch 3" in said(app)
+    assert ["γ" in slider.label for slider in app.selectbox("method").set_value("cc").run().select_slider] == [True]
+
+
+def test_a_typed_name_is_used_once(workspace, toy):
+    trained(workspace, toy, epochs=1)
+    app = open_page("train")
+    app.selectbox("backbone").set_value("small-cnn").run()
+    next(field for field in app.number_input if field.label == "Epochs").set_value(1)
+    app.text_input[0].set_value("mine")
+    for name in ("mine", "run-2"):
+        button(app.run(), "Start").click().run()
+        assert job_of(workspace, workspace.runs.get(name)).done.wait(120)
+
+
+def test_a_run_without_an_epoch_says_so_and_makes_way(workspace, toy):
+    earlier = trained(workspace, toy, epochs=1).run
+    workspace.runs.set_state(new_run(workspace, toy), "stopped")
+    assert "so it has no labels" in said(open_page("train"))
+    assert "run-2 has no labels yet" in said(open_page("tune"))
+    assert "Of 90 labels" in said(button(open_page("export"), "Delete this run").click().run())
+    assert [run.id for run in workspace.runs.all()] == [earlier.id]
 
 
 def test_a_failure_appears_with_its_cause(workspace, toy):

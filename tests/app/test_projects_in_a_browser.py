@@ -154,11 +154,13 @@ def test_an_older_run_is_described_as_it_is_and_offers_the_new_votes(page, addre
     fewer = write("fewer.csv", read_csv(toy.votes).query("image < '080'").to_csv(index=False))
     old = trained(workspace, toy, fewer, epochs=2).run
     latest = importing.store(workspace, importing.read([toy.votes], toy.images, ImportOptions())).version
-    for name, button in {"export": "Train on the new votes", "tune": "Run with these"}.items():
+    for name, button in {"export": "Train on the new votes", "tune": "Keep"}.items():
         page.goto(f"{address}/{name}?project={old.project_id}&run={old.id}")
         expect(page.get_by_text("toy/photos: 80 images")).to_be_visible()
         expect(page.get_by_text("run-1 trained on an earlier import. The latest has 90 images")).to_be_visible()
         before = len(workspace.runs.all())
+        if name == "tune":
+            page.get_by_role("slider", name="α").press("ArrowRight")
         press(page, button)
         wait_until(
             page, lambda before=before: [run.state for run in workspace.runs.all()] == ["finished"] * (before + 1)

@@ -101,7 +101,7 @@ def test_history_stays_small_with_many_classes(tmp_path):
     last = train_on_features(dataset, dataset.features, np.arange(300), Settings(epochs=1))
     RunFiles(tmp_path).save_epoch(last, dataset.candidates)
     state = RunFiles(tmp_path).epoch(1)
-    assert state.itemsize == 40
+    assert state.itemsize == 56
     kept = np.zeros_like(dataset.candidates)
     np.put_along_axis(kept, state["classes"].astype(int), True, axis=1)
     assert kept[dataset.candidates].all() and kept[np.arange(300), last.label].all()
@@ -111,7 +111,7 @@ def test_covering_rate_and_approximated_accuracy_use_held_out_images():
     candidates = np.array([[1, 1, 0], [1, 0, 0], [0, 0, 1]], bool)
     prediction = np.array([[0.6, 0.2, 0.2], [0.3, 0.7, 0], [0, 0, 1]])
     no_votes = pd.DataFrame({"row": [0], "label": [0], "count": [np.nan]})
-    record = EpochRecord(1, {}, *[np.zeros(3)] * 6, prediction)
+    record = EpochRecord(1, {}, *[np.zeros(3)] * 6, *[prediction] * 3)
     found = estimates(record, Problem(candidates, no_votes, np.full(3, -1), np.array([0, 0, -1]), 1), 0.9)
     assert (found["covering_rate"], found["approximated_accuracy"]) == pytest.approx((0.5, 0.75 / 2))
 

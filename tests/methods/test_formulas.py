@@ -10,6 +10,7 @@ import torch
 
 from d2cnn_core import D2CNNLoss, InputError, TemporalEnsemble
 from d2cnn_core.methods import ensemble, losses
+from d2cnn_core.methods.gradients import d2cnn_gradient
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import make_recipe, temporal_weight
 from d2cnn_core.records import EpochRecord
@@ -132,8 +133,8 @@ def test_a_state_saved_by_the_first_release_loads():
     for epoch in range(2):
         loss(draw(epoch), torch.arange(4))
         loss.end_epoch()
-    loaded.load_state_dict({name: value for name, value in loss.state_dict().items() if name != "ensemble.updates"})
-    assert torch.equal(loaded.ensemble.target, loss.target)
+    loaded.load_state_dict({name: value for name, value in loss.state_dict().items() if name != "ensemble.mass"})
+    torch.testing.assert_close(loaded.ensemble.target, loss.target)
 
 
 def one_of_two_processes(rank, meeting):
@@ -171,3 +172,26 @@ def test_the_trainer_follows_the_same_formulas():
         assert loss(logits, torch.arange(4)).item() == pytest.approx(slow @ [1, 0.5, record.figures["T"]], rel=1e-4)
         loss.end_epoch()
         np.testing.assert_allclose(record.target, loss.target, atol=1e-6)
+
+
+@pytest.mark.parametrize("fidelity", [0.0, 1.0])
+def test_the_closed_form_gradient_is_autograds(fidelity):
+    logits = torch.stack([draw(0), draw(1)]).double().requires_grad_()
+    target, weight = draw(2).double().softmax(dim=1), torch.tensor([0, 0.2, 0.5, 1]).double()
+    coefficients = {"fidelity": fidelity, "discrimination": 0.3, "temporal": 2.0}
+    terms = losses.d2cnn_terms(logits, CANDIDATES, target, weight)
+    losses.weighted_sum(terms, coefficients).sum().backward()
+    outside, pull = (~CANDIDATES).double().T, (weight[:, None] * target).T
+    gradient, _, sums = d2cnn_gradient(logits.detach().transpose(1, 2), outside, pull, coefficients)
+    torch.testing.assert_close(gradient.transpose(1, 2), logits.grad)
+    torch.testing.assert_close(sums, {name: term[0].sum().detach() for name, term in terms.items()})
+
+
+def test_the_target_stays_a_weighted_mean_when_gamma_changes():
+    averaged, gammas, seen = TemporalEnsemble(4, 4), [0.9, 0.9, 0.3, 0.95, 0.0, 0.6], []
+    for epoch, gamma in enumerate(gammas):
+        averaged.gamma = gamma
+        averaged.update(prediction := draw(epoch).float().softmax(dim=1))
+        seen = [*((share * gamma, earlier) for share, earlier in seen), (1 - gamma, prediction)]
+        mean = sum(share * earlier for share, earlier in seen) / sum(share for share, _ in seen)
+        torch.testing.assert_close(averaged.target, mean)

@@ -18,6 +18,7 @@ from d2cnn_core.settings import DEFAULT_ENCODER, Settings
 from d2cnn_core.training import feed
 from d2cnn_core.training.loop import Trainer
 from d2cnn_core.training.optimisers import rate_factor
+from d2cnn_core.workspace.runs import Plan
 from tests.helpers import new_run, trained
 from tests.simulation import Case, simulate
 from tools.toy_data import make_toy
@@ -116,7 +117,7 @@ def test_flipping_can_be_turned_off(flip):
     batches = feed.Feed(
         pixels, replace(settle(Settings(flip=flip), ImageTraits(16, True), VOTED, 8)[0], shift=0), torch.device("cpu")
     )
-    batches.start_epoch(0)
+    batches.start_epoch(0, torch.Generator())
     assert np.array_equal(batches.batch(torch.arange(8), torch.arange(8)), pixels) != flip
 
 
@@ -146,7 +147,7 @@ def test_no_step_reads_a_value_back_from_the_device(workspace, toy):
 
 
 def test_a_loss_that_is_not_finite_names_the_settings(workspace, toy):
-    with pytest.raises(RunError, match="--t-max"):
+    with pytest.raises(RunError, match="T_max"):
         trained(workspace, toy, t_max=1e300)
 
 
@@ -178,7 +179,7 @@ def test_two_processes_give_the_same_ensemble_as_one(workspace, tmp_path, encode
     command = [*launcher, "-m", "d2cnn_core", "clean", toy.votes, *flags, "--out", "team.csv"]
     subprocess.run(list(map(str, command)), check=True, timeout=300)
     (team,) = workspace.runs.all()
-    alone = train(workspace, workspace.runs.add(team.version_id, team.settings, team.recipe, ""))
+    alone = train(workspace, workspace.runs.add(team.version_id, Plan(team.settings, team.recipe, "")))
     ensembles = [run.files.checkpoint()["method"]["ensembles"]["held_out.average"] for run in (team, alone)]
     torch.testing.assert_close(*ensembles, atol=1e-4, rtol=0)
     assert team.state == "finished" and (tmp_path / "team.csv").exists()

@@ -170,7 +170,7 @@ def _index(votes: pd.DataFrame, min_share: float, studio: list[StudioProject], f
     )
     table["candidate"] = _reaches_share(table, min_share) if min_share else True
     images = images[["image", "state", "task"]].reset_index(drop=True)
-    return Dataset(images, table, classes, annotators, studio, features)
+    return Dataset(images, table, classes, annotators, studio, features, has_pictures=features is None)
 
 
 def _reaches_share(votes: pd.DataFrame, min_share: float) -> pd.Series:

@@ -94,3 +94,9 @@ def place_answers(workspace: Workspace, version: Version) -> Placed:
     audited = np.isin(items, [answer.item for answer in standing if answer.kind == "audit"]) & (label != UNANSWERED)
     notes = [f"{note}: {counted(len(which), 'answer')} ({examples(which, 3)})." for note, which in noted.items()]
     return Placed(items, label, teaches, audited, set_aside, list(classes.values()), last_action, notes)
+
+
+def taught_classes(version: Version, answers: Placed) -> np.ndarray:
+    """What a run that starts now trains with. An answer that is none of this version's classes teaches none of them."""
+    label = np.where(answers.label < len(version.dataset.classes), answers.label, EXCLUDED)
+    return np.where(answers.teaches, label, UNANSWERED)

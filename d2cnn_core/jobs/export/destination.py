@@ -69,7 +69,7 @@ def check_export(
     kind = choose_format(destination, chosen)
     if kind == "label-studio" and not dataset.studio:
         raise InputError("Label Studio predictions need task ids, which only labels from a Label Studio export have.")
-    if kind == "folders" and dataset.features is not None:
+    if kind == "folders" and not dataset.has_pictures:
         raise InputError("This dataset has no images to sort into folders.")
     return kind
 

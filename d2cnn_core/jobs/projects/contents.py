@@ -22,7 +22,7 @@ def read_contents(
 ) -> pd.DataFrame:
     """path, checksum, picture and problem for each image. It decodes them into the cache, where training finds them."""
     columns = {name: np.full(len(dataset), "", object) for name in ("checksum", "picture", "problem")}
-    if dataset.features is not None:
+    if not dataset.has_pictures:
         columns["checksum"][:] = [content_hash(vector.tobytes()) for vector in np.asarray(dataset.features)]
     elif source:
         rows, done = np.flatnonzero(dataset.names.isin(source.files)), 0

@@ -1,6 +1,9 @@
-"""The demo that ships with the product."""
+"""The demos that ship with the product."""
 
+from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -9,6 +12,7 @@ from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.importing.assembly import Imported, assemble
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
+from d2cnn_core.files import read_arrays
 from d2cnn_core.jobs.projects.importing import read, store
 from d2cnn_core.jobs.results.pictures import data_address
 from d2cnn_core.paths import app_folder
@@ -17,17 +21,39 @@ from d2cnn_core.workspace.dataset_files import keep_upload
 from d2cnn_core.workspace.versions import Version
 
 DEMO_FOLDER = app_folder() / "assets" / "demo"
-DEMO_NAME = "Fashion-MNIST demo"
 
 
-def read_demo(workspace: Workspace, rules: ClassRules = NO_RULES) -> Imported:
+class Demo(NamedTuple):
+    name: str
+    labels: Path
+    about: str
+
+
+SETS_DEMO = Demo(
+    "Fashion-MNIST demo",
+    DEMO_FOLDER / "candidates.csv",
+    "Fashion-MNIST, with three synthetic wrong labels on each image.",
+)
+VOTES_DEMO = Demo(
+    "Demo with simulated annotators",
+    DEMO_FOLDER / "votes" / "votes.csv",
+    "Fashion-MNIST, with three votes from simulated annotators on each image.",
+)
+
+
+def read_demo(workspace: Workspace, demo: Demo = SETS_DEMO, rules: ClassRules = NO_RULES) -> Imported:
     """The images are copied in, so that the workspace does not depend on where the product is installed."""
-    images = keep_upload(workspace.folder, "demo.zip", (DEMO_FOLDER / "images.zip").read_bytes())
-    return read([DEMO_FOLDER / "candidates.csv"], images, ImportOptions(), DEMO_FOLDER / "truth.csv", rules)
+    folder = demo.labels.parent
+    images = keep_upload(workspace.folder, "demo.zip", (folder / "images.zip").read_bytes())
+    imported = read([demo.labels], images, ImportOptions(), folder / "truth.csv", rules)
+    if (shipped := read_arrays(folder / "features.npz")) is None:
+        return imported
+    features = shipped["embedding"][pd.Index(shipped["image"]).get_indexer(imported.dataset.names)]
+    return replace(imported, dataset=replace(imported.dataset, features=features))
 
 
-def store_demo(workspace: Workspace) -> Version:
-    return store(workspace, read_demo(workspace), name=DEMO_NAME).version
+def store_demo(workspace: Workspace, demo: Demo = SETS_DEMO) -> Version:
+    return store(workspace, read_demo(workspace, demo), name=demo.name).version
 
 
 @lru_cache(maxsize=1)

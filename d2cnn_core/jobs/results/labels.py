@@ -16,6 +16,7 @@ from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, place_answers
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.answers import Verdict
+from d2cnn_core.workspace.run_files import Pinned
 from d2cnn_core.workspace.runs import Run
 from d2cnn_core.workspace.versions import Version
 
@@ -39,11 +40,13 @@ class RunLabels:
     A class is its position in `classes`, and -1 is none.
     """
 
-    def __init__(self, run: Run, epoch: int, version: Version, figures: pd.DataFrame, answers: Placed) -> None:
-        self.run, self.epoch, self.version, self.answers = run, epoch, version, answers
-        self.figures = figures.loc[:epoch]
+    def __init__(
+        self, run: Run, version: Version, pinned: Pinned, state: np.ndarray, figures: pd.DataFrame, answers: Placed
+    ) -> None:
+        """`figures` ends at the epoch whose record `state` is."""
+        self.run, self.version, self.pinned, self.state = run, version, pinned, state
+        self.figures, self.answers, self.epoch = figures, answers, int(figures.index[-1])
         self.dataset, self.classes = version.dataset, answers.classes
-        self.pinned, self.state = run.files.pinned(), run.files.epoch(epoch)
         self.rows = self.pinned.rows
         self.position = self._spread(np.arange(len(self.rows)), -1)
         """Where each image is in the run's own arrays."""
@@ -201,4 +204,8 @@ def load_labels(workspace: Workspace, run: Run, epoch: int | None = None) -> Run
     if not 1 <= (epoch := run.epochs_done if epoch is None else epoch) <= run.epochs_done:
         raise InputError(f'The run "{run.name}" has epochs 1 to {run.epochs_done}, not {epoch}.')
     version = workspace.versions.get(run.version_id)
-    return RunLabels(run, epoch, version, workspace.runs.figures(run), place_answers(workspace, version))
+    if (figures := workspace.runs.figures(run).loc[:epoch]).empty:
+        raise InputError(f'The run "{run.name}" has just been started again, so it has no labels yet.')
+    return RunLabels(
+        run, version, run.files.pinned(), run.files.epoch(epoch), figures, place_answers(workspace, version)
+    )

@@ -54,7 +54,7 @@ def thumbnail_addresses(workspace: Workspace, version: Version, rows: np.ndarray
 
 
 def _has_file(version: Version, rows: np.ndarray) -> np.ndarray:
-    return np.isin(rows, version.dataset.usable_rows) & (version.dataset.features is None)
+    return np.isin(rows, version.dataset.usable_rows) & version.dataset.has_pictures
 
 
 def original_address(workspace: Workspace, version: Version, row: int, longest_side: int) -> str:

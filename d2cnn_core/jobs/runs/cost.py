@@ -21,7 +21,7 @@ def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str
     dataset = version.dataset
     images, classes = len(dataset.usable_rows), len(dataset.classes)
     speed = math.sqrt(min(16, os.cpu_count() or 2) / 2)
-    encodes = dataset.features is None and not recipe.on_pixels
+    encodes = recipe.backbone != "features" and not recipe.on_pixels
     if recipe.on_pixels:
         side = recipe.image_size or 140
         per_image = _SECONDS["fine-tune"] if recipe.fine_tune else _SECONDS[recipe.backbone] * (side / 28) ** 2
@@ -37,7 +37,7 @@ def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str
         + min(images * input_bytes, 5e8)
     )
     disk = images * (
-        recipe.epochs * (16 + 3 * (classes if classes <= 16 else 8)) + 12 * classes + input_bytes + encodes * 25_000
+        recipe.epochs * (16 + 5 * (classes if classes <= 16 else 8)) + 12 * classes + input_bytes + encodes * 25_000
     )
     text = f"On this CPU, roughly {time}; {_size(memory)} of memory and up to {_size(disk)} of disk."
     if memory > psutil.virtual_memory().total:

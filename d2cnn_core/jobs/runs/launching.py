@@ -1,5 +1,8 @@
 """A run's work, put in the background."""
 
+import threading
+from collections.abc import Mapping
+
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.background import Job, find, submit
 from d2cnn_core.jobs.runs.planning import create_run
@@ -8,39 +11,68 @@ from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 
+_importing = threading.Lock()
+
 
 def job_of(workspace: Workspace, run: Run) -> Job | None:
     return find(workspace, f"run {run.files.folder.name}")
 
 
-def start_run(workspace: Workspace, run: Run, restart: bool = False) -> None:
+def load_training() -> None:
+    """Two threads that import torch at once can each find the other's half of it missing."""
+    with _importing:
+        from d2cnn_core.jobs.runs import train  # noqa: F401
+
+
+def start_run(workspace: Workspace, run: Run, restart: bool = False, like: Run | None = None) -> None:
+    """`like` is a run whose cached features this one can use, and so need not wait for long work."""
+
     def work(report: OnProgress) -> None:
+        load_training()
+        from d2cnn_core.jobs.runs.preparation import share_inputs
         from d2cnn_core.jobs.runs.train import train
 
+        if like:
+            share_inputs(workspace, run, like)
         train(workspace, run, report, restart=restart)
 
-    submit(workspace, f"run {run.files.folder.name}", work)
+    submit(workspace, f"run {run.files.folder.name}", work, run.name, "heads" if like else "long")
+
+
+def resume_run(workspace: Workspace, run: Run, values: Mapping[str, float]) -> None:
+    """With these values of α, γ and T_max from its next epoch on."""
+    if changed := {name: value for name, value in values.items() if run.knobs.get(name, value) != value}:
+        workspace.runs.wish(run, changed)
+    start_run(workspace, run)
+
+
+def end_run(workspace: Workspace, run: Run, state: str) -> None:
+    """Pause or stop it, even if it is still waiting for its turn."""
+    if job := job_of(workspace, run):
+        job.end(state)
+        if not job.started:
+            workspace.runs.set_state(run, state)
 
 
 def rebuild_inputs(workspace: Workspace, run: Run) -> None:
     def work(report: OnProgress) -> None:
+        load_training()
         from d2cnn_core.jobs.runs.preparation import prepare
 
         prepare(workspace, run, report)
 
-    submit(workspace, f"inputs {run.id}", work)
+    submit(workspace, f"inputs {run.id}", work, f"the features of {run.name}")
 
 
 def warm_up(workspace: Workspace) -> None:
     """Load torch while the user is still reading, so that Start answers at once."""
 
     def work(report: OnProgress) -> None:
-        import torch._dynamo  # noqa: F401  (the first optimiser would import it, which takes seconds)
-
-        from d2cnn_core.jobs.runs import train  # noqa: F401
+        load_training()
+        import torch._dynamo  # noqa: F401  (a network's first optimiser would import it, which takes seconds)
 
     if find(workspace, "warm-up") is None:
-        submit(workspace, "warm-up", work)
+        submit(workspace, "warm-up", work, "PyTorch to load")
 
 
 def is_live(workspace: Workspace, run: Run) -> bool:
@@ -48,14 +80,28 @@ def is_live(workspace: Workspace, run: Run) -> bool:
     return run.state == "running" or bool(job and job.is_active)
 
 
-def start_new_run(workspace: Workspace, project_id: int, settings: Settings, name: str | None = None) -> Run:
+def progress_of(workspace: Workspace, run: Run) -> tuple[float, str]:
+    """The share of its present stage that a live run has done, and that in words."""
+    if (job := job_of(workspace, run)) and job.is_active:
+        return job.share_done, job.describe()
+    done, epochs = run.epochs_done, run.recipe.epochs
+    return done / epochs, f"Training in another window or command: epoch {done} of {epochs}"
+
+
+def start_new_run(
+    workspace: Workspace, project_id: int, settings: Settings, name: str | None = None, origin: Run | None = None
+) -> Run:
     """On the project's latest labels."""
-    run = create_run(workspace, workspace.versions.latest(project_id), settings, name)
+    run = create_run(workspace, workspace.versions.latest(project_id), settings, name, origin)
     start_run(workspace, run)
     return run
 
 
 def delete_run(workspace: Workspace, run: Run) -> None:
-    if is_live(workspace, run):
+    """One that has no epoch yet has nothing to lose, and is stopped for it."""
+    run = workspace.runs.get(run.id)
+    if not run.epochs_done:
+        end_run(workspace, run, "stopped")
+    elif is_live(workspace, run):
         raise InputError(f'The run "{run.name}" is training. Stop it first.')
     workspace.runs.delete(run)

@@ -1,7 +1,9 @@
 """Before a run: settling its backbone and recipe. Nothing here loads torch."""
 
 import statistics
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.data.dataset import Dataset
@@ -13,7 +15,7 @@ from d2cnn_core.presets import Recipe, make_recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, SCRATCH_BACKBONES, Settings
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.cache.thumbnails import THUMBNAIL_SIDE
-from d2cnn_core.workspace.runs import Run
+from d2cnn_core.workspace.runs import Plan, Run
 from d2cnn_core.workspace.versions import Version
 
 _TINY_SIDE = 48
@@ -29,12 +31,9 @@ class ImageTraits:
 
 
 def traits_of(workspace: Workspace, version: Version) -> ImageTraits | None:
-    """None where the dataset brings features instead of images."""
-    return (
-        None
-        if version.dataset.features is not None
-        else sample_traits(workspace, version.dataset, open_images(version))
-    )
+    """None where the dataset has no pictures."""
+    dataset = version.dataset
+    return sample_traits(workspace, dataset, open_images(version)) if dataset.has_pictures else None
 
 
 def sample_traits(workspace: Workspace, dataset: Dataset, source: ImageSource) -> ImageTraits:
@@ -49,18 +48,22 @@ def settle(
     settings: Settings, traits: ImageTraits | None, dataset: Dataset, images: int | None = None
 ) -> tuple[Recipe, str]:
     """The recipe, and a sentence that says what was chosen. `images` is for a run on fewer than all."""
-    backbone, reason = _backbone(settings, traits)
+    backbone, reason = _backbone(settings, traits, dataset.features is not None)
     recipe = make_recipe(
         settings, backbone, images or len(dataset.usable_rows), dataset.has_votes, len(dataset.classes)
     )
     if traits and backbone in SCRATCH_BACKBONES:
         side = settings.image_size or max(16, min(traits.side, _LARGEST_SCRATCH_SIDE))
         recipe = replace(recipe, image_size=side, grey=traits.grey)
-    on = backbone + ", fine-tuned" * recipe.fine_tune if traits else "the file's own features"
+    on = (
+        backbone + ", fine-tuned" * recipe.fine_tune
+        if backbone != "features"
+        else "the features that came with the data"
+    )
     return recipe, f"{METHODS[recipe.method].title}, on {on}{reason}."
 
 
-def _backbone(settings: Settings, traits: ImageTraits | None) -> tuple[str, str]:
+def _backbone(settings: Settings, traits: ImageTraits | None, has_features: bool) -> tuple[str, str]:
     if traits is None:
         if settings.backbone != "auto" or settings.fine_tune:
             raise InputError("This dataset has features and no images, so it takes no backbone. Leave it on auto.")
@@ -69,6 +72,8 @@ def _backbone(settings: Settings, traits: ImageTraits | None) -> tuple[str, str]
         folder = expanded(settings.backbone)
         is_folder = settings.backbone not in SCRATCH_BACKBONES and folder.is_dir()
         return str(folder.resolve()) if is_folder else settings.backbone, ""
+    if has_features and not settings.fine_tune:
+        return "features", ""
     if settings.preset == "paper" and not settings.fine_tune:
         return "resnet20", ", as in the paper"
     if traits.grey and traits.side <= _TINY_SIDE and not settings.fine_tune:
@@ -76,7 +81,25 @@ def _backbone(settings: Settings, traits: ImageTraits | None) -> tuple[str, str]
     return DEFAULT_ENCODER, ", chosen because a pretrained encoder suits photos"
 
 
-def create_run(workspace: Workspace, version: Version, settings: Settings, name: str | None = None) -> Run:
-    dataset = version.dataset
-    recipe, note = settle(settings, traits_of(workspace, version), dataset)
-    return workspace.runs.add(version.id, settings, recipe, note, name)
+def plan_run(workspace: Workspace, version: Version, settings: Settings) -> Plan:
+    return Plan(settings, *settle(settings, traits_of(workspace, version), version.dataset))
+
+
+def plan_like(workspace: Workspace, run: Run, version: Version, changes: Mapping[str, Any]) -> Plan:
+    """With a run's settings but for these, and without its steering."""
+    settings = replace(run.settings, steer="", **changes)
+    if run.version_id == version.id and not run.recipe.on_pixels:  # Then the images need not be within reach.
+        return Plan(settings, replace(run.recipe, steer="", **changes), run.note)
+    return plan_run(workspace, version, settings)
+
+
+def has_inputs(workspace: Workspace, run: Run, version: Version) -> bool:
+    """Whether the cache holds this run's inputs, and they are this version's."""
+    is_pinned = run.version_id == version.id and run.files.is_pinned
+    return is_pinned and workspace.cache.array(str(run.files.pinned().inputs)) is not None
+
+
+def create_run(
+    workspace: Workspace, version: Version, settings: Settings, name: str | None = None, origin: Run | None = None
+) -> Run:
+    return workspace.runs.add(version.id, plan_run(workspace, version, settings), name, origin)

@@ -3,13 +3,12 @@
 import numpy as np
 
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.answers.placing import UNANSWERED, place_answers
+from d2cnn_core.jobs.answers.placing import place_answers, taught_classes
 from d2cnn_core.jobs.projects.contents import read_contents
 from d2cnn_core.jobs.projects.location import open_images
 from d2cnn_core.jobs.runs.inputs import InputMaker, Inputs
 from d2cnn_core.models.projection import Projection
 from d2cnn_core.progress import OnProgress, silent
-from d2cnn_core.records import EXCLUDED
 from d2cnn_core.training.distributed import ALONE, Team
 from d2cnn_core.wording import examples
 from d2cnn_core.workspace import Workspace
@@ -33,17 +32,30 @@ def prepare(
 
     dataset = version.dataset
     rows, projection = (pinned.rows, pinned_projection(pinned)) if pinned else (dataset.usable_rows, None)
-    maker = InputMaker(workspace.cache, run.recipe, report, team)
-    if dataset.features is not None:
-        inputs = maker.from_features(dataset.features, rows, version.folder.name, projection)
-    else:
-        inputs = maker.from_images(open_images(version) if team.leads else None, dataset.paths(rows), projection)
+    inputs = make_inputs(InputMaker(workspace.cache, run.recipe, report, team), version, rows, projection)
     if pinned and not inputs.readable.all():
         lost = examples(dataset.paths(rows[~inputs.readable]))
         raise InputError(
             f"Images that this run trained on can no longer be read: {lost}. Put them back, or start a new run."
         )
     return inputs.array, team.from_leader(lambda: _pin(workspace, run, version, rows[inputs.readable], inputs, pinned))
+
+
+def make_inputs(maker: InputMaker, version: Version, rows: np.ndarray, projection: Projection | None = None) -> Inputs:
+    dataset = version.dataset
+    if dataset.features is not None and maker.recipe.backbone == "features":
+        return maker.from_features(dataset.features, rows, version.folder.name, projection)
+    return maker.from_images(open_images(version) if maker.team.leads else None, dataset.paths(rows), projection)
+
+
+def pinned_for(inputs: Inputs, rows: np.ndarray, certain: np.ndarray) -> Pinned:
+    return Pinned(rows, certain, np.array(inputs.path.stem), *(inputs.projection or (np.empty(0), np.empty(0))))
+
+
+def share_inputs(workspace: Workspace, run: Run, other: Run) -> None:
+    """Pin a run that has not begun to the inputs of another on the same version, and to the answers as they are."""
+    version, pinned = workspace.versions.get(run.version_id), other.files.pinned()
+    run.files.pin(pinned._replace(certain=taught_classes(version, place_answers(workspace, version))[pinned.rows]))
 
 
 def _pin(
@@ -53,9 +65,8 @@ def _pin(
         certain = earlier.certain
     else:
         version = _as_the_files_are_now(workspace, run, version, rows, inputs)
-        certain = _reviewed_classes(workspace, version)[rows]
-    pinned = Pinned(rows, certain, np.array(inputs.path.stem), *(inputs.projection or (np.empty(0), np.empty(0))))
-    run.files.pin(pinned)
+        certain = taught_classes(version, place_answers(workspace, version))[rows]
+    run.files.pin(pinned := pinned_for(inputs, rows, certain))
     return pinned
 
 
@@ -70,10 +81,3 @@ def _as_the_files_are_now(
         )
         workspace.runs.set_version(run, version.id)
     return version
-
-
-def _reviewed_classes(workspace: Workspace, version: Version) -> np.ndarray:
-    answers = place_answers(workspace, version)
-    # An answer that is none of this version's classes cannot teach them either.
-    label = np.where(answers.label < len(version.dataset.classes), answers.label, EXCLUDED)
-    return np.where(answers.teaches, label, UNANSWERED)

@@ -1,19 +1,20 @@
 """Trying a grid of α, γ and T_max, and ranking the runs without true labels."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count, product
+from itertools import product
 from typing import Any
 
 import pandas as pd
 
 from d2cnn_core.catalogue import METHODS
-from d2cnn_core.errors import InputError, RunError
-from d2cnn_core.jobs.runs.planning import settle, traits_of
+from d2cnn_core.errors import GoneError, InputError, RunError
+from d2cnn_core.jobs.runs.planning import create_run, has_inputs, settle, traits_of
 from d2cnn_core.progress import OnProgress, Progress, silent
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.runs import Run
+from d2cnn_core.workspace.runs import Plan, Run
 from d2cnn_core.workspace.versions import Version
 
 _HOLDOUT = 0.1
@@ -30,22 +31,34 @@ class Grid:
         return [{"alpha": alpha, "gamma": gamma, "t_max": t_max} for alpha, gamma, t_max in combined]
 
 
-def create_sweep(workspace: Workspace, version: Version, settings: Settings, grid: Grid) -> str:
+def create_sweep(
+    workspace: Workspace, version: Version, settings: Settings, grid: Grid, origin: Run | None = None
+) -> str:
     """Add one waiting run per point, and name the sweep."""
     if not grid.points():
         raise InputError("A sweep needs at least one value each of α, γ and T_max.")
     if settings.method != "auto" and not METHODS[settings.method].tunable:
         raise InputError(f"α and T_max are D²CNN's settings, and {settings.method} has neither. Tune a D²CNN run.")
     dataset, traits = version.dataset, traits_of(workspace, version)
-    asked = [replace(settings, **point) for point in grid.points()]
-    planned = [(each, *settle(each, traits, dataset)) for each in asked]
-    taken = {run.sweep for run in workspace.runs.all()}
-    sweep = next(name for number in count(1) if (name := f"sweep{number}") not in taken)
-    for each, recipe, note in planned:
+    plans = []
+    for asked in (replace(settings, steer="", **point) for point in grid.points()):
+        recipe, note = settle(asked, traits, dataset)
         # A single network must leave some images out, or it would be ranked on what it has learnt by heart.
-        judged = recipe if recipe.folds else replace(recipe, holdout=recipe.holdout or _HOLDOUT)
-        workspace.runs.add(version.id, each, judged, note, sweep=sweep)
-    return sweep
+        plans.append(Plan(asked, recipe if recipe.folds else replace(recipe, holdout=recipe.holdout or _HOLDOUT), note))
+    return workspace.runs.add_sweep(version.id, plans, origin)
+
+
+def left_images_out(trial: Run) -> bool:
+    """Only to be ranked, so its labels are not the best that its settings can give."""
+    return bool(trial.sweep) and trial.recipe.holdout > trial.settings.holdout
+
+
+def adopt(workspace: Workspace, trial: Run) -> Run:
+    """The trial itself, or a run of its settings on every image, which is yet to be trained."""
+    if left_images_out(trial):
+        return create_run(workspace, workspace.versions.get(trial.version_id), trial.settings, origin=trial)
+    workspace.runs.adopt(trial)
+    return trial
 
 
 def trials(workspace: Workspace, sweep: str) -> list[Run]:
@@ -54,9 +67,11 @@ def trials(workspace: Workspace, sweep: str) -> list[Run]:
 
 def run_sweep(workspace: Workspace, sweep: str, report: OnProgress = silent) -> None:
     """Train whichever trials are not finished."""
+    from d2cnn_core.jobs.runs.preparation import share_inputs
     from d2cnn_core.jobs.runs.train import train
 
     runs = trials(workspace, sweep)
+    previous: Run | None = None
     for number, run in enumerate(runs):
 
         def overall(progress: Progress, number: int = number) -> None:
@@ -67,10 +82,12 @@ def run_sweep(workspace: Workspace, sweep: str, report: OnProgress = silent) -> 
                 else progress
             )
 
-        try:
-            train(workspace, run, overall)
-        except RunError:
-            continue  # A setting that diverges is a finding, and the run records why.
+        # A setting that diverges is a finding, and the run records why. A trial that was deleted is passed over.
+        with suppress(RunError, GoneError):
+            version = workspace.versions.get(workspace.runs.get(run.id).version_id)
+            if previous and not run.files.is_pinned and has_inputs(workspace, previous, version):
+                share_inputs(workspace, run, previous)
+            previous = train(workspace, run, overall)
 
 
 def ranking(workspace: Workspace, sweep: str) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -69,19 +70,29 @@ def _train(workspace: Workspace, run: Run, report: OnProgress, team: Team) -> No
         workspace.runs.forget_epochs_after(run, trainer.epochs_done)
     truth = None if version.truth is None else version.truth[pinned.rows]
     next_checkpoint = 0.0
+
+    def steer() -> None:
+        if (epoch := trainer.epochs_done + 1) <= run.recipe.epochs:
+            trainer.recipe = replace(run.recipe, steer=team.from_leader(lambda: workspace.runs.grant_wish(run, epoch)))
+
+    steer()
     for event in trainer.run():
         if isinstance(event, Progress):
             report(event)
-        elif team.leads:
+            continue
+        if team.leads:
             _record(workspace, run, trainer, event, truth)
             if (started := time.monotonic()) >= next_checkpoint or event.epoch == run.recipe.epochs:
                 run.files.save_checkpoint(trainer.state_dict())
                 next_checkpoint = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
+        steer()
 
 
 def _record(workspace: Workspace, run: Run, trainer: Trainer, record: EpochRecord, truth: np.ndarray | None) -> None:
-    figures = record.figures | estimates(record, trainer.problem, run.recipe.resolved_at)
-    if truth is not None:
-        figures["accuracy"] = accuracy(record.label, truth)
     run.files.save_epoch(record, trainer.problem.candidates)
-    workspace.runs.add_epoch(run, record.epoch, figures)
+    workspace.runs.add_epoch(run, record.epoch, epoch_figures(record, trainer, truth))
+
+
+def epoch_figures(record: EpochRecord, trainer: Trainer, truth: np.ndarray | None) -> dict[str, float]:
+    figures = record.figures | estimates(record, trainer.problem, trainer.recipe.resolved_at)
+    return figures if truth is None else figures | {"accuracy": accuracy(record.label, truth)}

@@ -5,7 +5,8 @@ cannot be checked, so it gets an extra say only where little is lost if the vote
 """
 
 import numpy as np
-from scipy.special import softmax
+
+from d2cnn_core.methods.columns import best, softmax
 
 SAYS = (1.0, 1.4, 2.0, 2.8)
 # An extra say needs a picture that misses a class less than this many times as often as a vote is wrong.
@@ -28,10 +29,10 @@ def picture_say(
     found = np.bincount(pictured, posterior[every, pictured], len(sizes))
     earned = np.maximum(1, EARNED_AT * vote_error / ((sizes - found + 1) / (sizes + 1))).astype(np.float32)
     # By the class that the labels give, since that is the one that the picture would take the image from.
-    claimed = softmax(by_labels, axis=1)
+    claimed = softmax(by_labels)
     says = [claimed @ np.minimum(earned, np.float32(most))[:, None] for most in SAYS]
 
-    right = [posterior[every, (by_labels + say * by_picture).argmax(axis=1)].sum(dtype=float) for say in says]
+    right = [posterior[every, best(by_labels + say * by_picture)].sum(dtype=float) for say in says]
     by_majority = (np.einsum("ij,ij->i", posterior, most_voted) / np.maximum(1, most_voted.sum(axis=1))).sum()
     allowed = AT_RISK * max(0, right[0] - by_majority)
     return next(say for say, expected in zip(says[::-1], right[::-1], strict=True) if right[0] - expected <= allowed)

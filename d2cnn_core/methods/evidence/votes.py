@@ -1,11 +1,15 @@
 """Votes as evidence: each annotator's confusions, and how far people share their mistakes."""
 
+from bisect import bisect_left
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import gammaln
+
+from d2cnn_core.methods.columns import take
 
 # How many pseudo-votes may draw an estimate towards the level above it.
 _STRENGTHS = (10, 30, 100, 300, 1000, 10_000)
@@ -28,11 +32,15 @@ def _odds(probability: np.ndarray | float) -> np.ndarray:
 def _strength(counts: np.ndarray, expected: np.ndarray, totals: np.ndarray) -> float:
     """The pseudo-votes for the `expected` shares that make the counts most likely, as a Dirichlet prior."""
 
-    def log_likelihood(strength: float) -> float:
+    @cache
+    def log_likelihood(at: int) -> float:
+        strength = _STRENGTHS[at]
         cells = gammaln(strength * expected + counts.astype(float)) - gammaln(strength * expected)
         return float(cells.sum() - (gammaln(strength + totals.astype(float)) - gammaln(strength)).sum())
 
-    return float(max(_STRENGTHS, key=log_likelihood))
+    # It has one peak, so halving finds the first strength from which it falls.
+    places = range(len(_STRENGTHS) - 1)
+    return float(_STRENGTHS[bisect_left(places, True, key=lambda at: log_likelihood(at) >= log_likelihood(at + 1))])
 
 
 def _skilled(chances: np.ndarray, voted: np.ndarray, skill: np.ndarray, pooled: np.ndarray) -> np.ndarray:
@@ -56,6 +64,20 @@ class _Confusions(NamedTuple):
     """The pseudo-votes that draw an annotator's matrix towards the pooled one."""
 
 
+class _Chunk(NamedTuple):
+    """The votes on a range of images, and the matrices that add them up."""
+
+    images: slice
+    row: np.ndarray
+    pair: np.ndarray
+    weight: np.ndarray
+    by_image: sparse.csr_array
+    by_repeat: sparse.csr_array
+    """Gives the mean over the votes of each label that an image got more than once."""
+    repeats: np.ndarray
+    repeats_by_image: sparse.csr_array
+
+
 class VoteEvidence:
     """P(an image's votes | its class). Unsigned votes count as one annotator's.
 
@@ -70,7 +92,7 @@ class VoteEvidence:
         cells = (votes["count"].to_numpy(np.float32), (votes["row"].to_numpy(), pair))
         self._counts = sparse.csr_array(cells, shape=(images, len(pairs)))
         self._by_voter, self._by_vote = _summing(self._voter, len(annotators)), _summing(self._voted, classes)
-        self.tallies = (self._counts @ self._by_vote.T).toarray()
+        self.tallies = (self._counts @ self._by_vote.T).toarray(order="F")
         """images × classes."""
         self.totals = self.tallies.sum(axis=1)
         self.several, self.lone = self.totals > 1.5, (self.totals > 0) & (self.totals <= 1.5)
@@ -96,46 +118,60 @@ class VoteEvidence:
         )
         self._belief, self._scale = belief, np.array([_odds(accuracy) / _odds(usual)], np.float32)
 
-    def _chances(self, row: np.ndarray, pair: np.ndarray, count: np.ndarray) -> np.ndarray:
+    def _chances(self, chunk: _Chunk) -> np.ndarray:
         """votes × classes: each vote's chance under each class.
 
         The matrices leave its image out, or a chance mistake would pass for a habit.
         """
         by_pair, by_annotator, pooled, skill, strength = self._confusions
-        voter, voted, belief = self._voter[pair], self._voted[pair], self._belief[row]
-        usual = pooled[voted] - belief * self.tallies[row, voted, None]
+        row, pair = chunk.row, chunk.pair
+        voter, voted, belief = self._voter[pair], self._voted[pair], take(self._belief, row)
+        usual = take(pooled, voted) - belief * self.tallies[row, voted, None]
         usual /= pooled.sum(axis=0) - belief * self.totals[row, None]
-        own = belief * count[:, None]
-        chances = by_pair[pair] - own + strength * _skilled(usual, voted, skill[voter], pooled)
-        chances /= by_annotator[voter] - own + strength
-        return np.maximum(_skilled(chances, voted, self._scale, pooled), 1e-9)
+        own = np.multiply(belief, chunk.weight[:, None], out=belief)
+        chances = take(by_pair, pair) - own
+        chances += strength * _skilled(usual, voted, skill[voter], pooled)
+        chances /= take(by_annotator + strength, voter) - own
+        return np.maximum(_skilled(chances, voted, self._scale, pooled), 1e-9, out=chances)
+
+    @cached_property
+    def _chunks(self) -> list[_Chunk]:
+        images, classes = self.tallies.shape
+        step, chunks = max(1, _CHUNK_CELLS * images // (classes * max(1, self._counts.nnz))), []
+        for start in range(0, images, step):
+            votes = self._counts[part := slice(start, start + step)].tocoo()
+            keys, tally = np.unique(votes.row.astype(np.int64) * classes + self._voted[votes.col], return_inverse=True)
+            sizes = np.bincount(tally, votes.data, len(keys)).astype(np.float32)
+            repeated = np.flatnonzero(sizes > 1)
+            chunks.append(
+                _Chunk(
+                    *(part, start + votes.row, votes.col, votes.data),
+                    by_image=_summing(votes.row, votes.shape[0], votes.data),
+                    by_repeat=_summing(tally, len(keys), votes.data / sizes[tally])[repeated],
+                    repeats=sizes[repeated, None],
+                    repeats_by_image=_summing(keys[repeated] // classes, votes.shape[0]),
+                )
+            )
+        return chunks
 
     def log_likelihoods(self) -> tuple[np.ndarray, np.ndarray]:
         """Two of images × classes: if the votes are independent, and if the image misleads people alike.
 
         The second is Dirichlet-multinomial, so that each further vote for one label says less than the one before.
         """
-        images, classes = self.tallies.shape
-        independent, shared = np.empty((2, images, classes), np.float32)
-        step = max(1, _CHUNK_CELLS * images // (classes * max(1, self._counts.nnz)))
-        for start in range(0, images, step):
-            part = slice(start, start + step)
-            independent[part], echo = self._of_images(start, self._counts[part].tocoo())
-            shared[part] = independent[part] + echo - _rising(_WEIGHT, np.maximum(1, self.totals[part, None]))
+        independent, shared = np.empty_like(self.tallies), np.empty_like(self.tallies)
+        for chunk in self._chunks:
+            logs = np.ascontiguousarray(np.log(self._chances(chunk)))
+            independent[chunk.images] = plain = chunk.by_image @ logs
+            echo = _rising(_WEIGHT * np.exp(chunk.by_repeat @ logs), chunk.repeats)
+            shared[chunk.images] = plain + chunk.repeats_by_image @ echo
+        shared -= _rising(np.float32(_WEIGHT), np.maximum(1, self.totals[:, None]))
         return independent, shared
 
-    def _of_images(self, start: int, votes: sparse.coo_array) -> tuple[np.ndarray, np.ndarray]:
-        """The log-likelihood of independent votes, and what repeated labels gain if people share mistakes."""
-        classes = self.tallies.shape[1]
-        keys, tally = np.unique(votes.row.astype(np.int64) * classes + self._voted[votes.col], return_inverse=True)
-        by_tally, by_image = _summing(tally, len(keys), votes.data), _summing(keys // classes, votes.shape[0])
-        logs = by_tally @ np.log(self._chances(start + votes.row, votes.col, votes.data))
-        sizes = by_tally.sum(axis=1)[:, None]
-        repeated = np.flatnonzero(sizes > 1)
-        echo = _rising(_WEIGHT * np.exp(logs[repeated] / sizes[repeated]), sizes[repeated])
-        return by_image @ logs, by_image[:, repeated] @ echo
 
-
-def _rising(base: np.ndarray | float, count: np.ndarray) -> np.ndarray:
+def _rising(base: np.ndarray | np.floating, count: np.ndarray) -> np.ndarray:
     """log of base·(base + 1)·…·(base + count − 1) / base^count."""
-    return gammaln(base + count) - gammaln(base) - count * np.log(base)
+    if count.max(initial=0) > 3 or (count % 1).any():
+        return gammaln(base + count) - gammaln(base) - count * np.log(base)
+    # A few whole votes, as most images have, need no gamma function, which is slow.
+    return np.log((1 + np.minimum(1, count - 1) / base) * (1 + 2 * np.maximum(0, count - 2) / base))

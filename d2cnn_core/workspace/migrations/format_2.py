@@ -163,6 +163,10 @@ STEPS: list[str | Callable[[sqlite3.Connection, Path], None]] = [
     "ALTER TABLE new_versions RENAME TO versions",
     "ALTER TABLE runs ADD COLUMN folder TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE runs ADD COLUMN settings TEXT",
+    "ALTER TABLE runs ADD COLUMN wish TEXT NOT NULL DEFAULT '{}'",
+    "ALTER TABLE runs ADD COLUMN origin INTEGER REFERENCES runs ON DELETE SET NULL",
+    "CREATE TABLE used_names (name TEXT PRIMARY KEY)",
+    "INSERT INTO used_names SELECT name FROM runs UNION SELECT sweep FROM runs",
     # Format 1 stored overruling as on unless it was forbidden, so on was nobody's choice.
     "UPDATE runs SET recipe = json_remove(recipe, '$.overrule') WHERE json_extract(recipe, '$.overrule')",
     """UPDATE runs SET folder = id, recipe = json_set(

@@ -1,0 +1,88 @@
+"""Sliders that fit again in memory, and show what changes against the run in use."""
+
+from functools import partial
+
+import streamlit as st
+
+from d2cnn_core.catalogue import METHODS
+from d2cnn_core.jobs.answers.placing import taught_classes
+from d2cnn_core.jobs.results.comparison import disagreements
+from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.runs.launching import is_live
+from d2cnn_core.jobs.runs.trying import keep, refits_heads
+from d2cnn_core.steering import SYMBOLS
+from d2cnn_core.wording import counted
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.versions import Version
+from pages.routes.drawing import metrics, plots
+from pages.routes.trials import Values
+from pages.widgets.address import use
+from pages.widgets.cards import component, note_opened
+from pages.widgets.live import follow_run
+from pages.widgets.settings_form import KNOB_HELP, TITLES, steps_with
+from pages.widgets.text import notice
+
+# Up to here, a fit is quick enough to try every stop of every slider unasked.
+_MEASURED_CELLS = 200_000
+
+
+def playground(workspace: Workspace, results: RunLabels, latest: Version) -> None:
+    run, recipe = results.run, results.run.recipe
+    if is_live(workspace, run):
+        follow_run(workspace, run)
+        notice("Other settings can be tried once this run has ended. Until then, steer it on the Train page.")
+        return
+
+    def kept() -> None:
+        if values := st.session_state["playground"].get("kept"):
+            new = keep(workspace, run, Values(**values).changes())
+            use(workspace, run.project_id, new)
+            st.session_state["kept"] = new.id
+
+    with st.container():
+        if (
+            run.origin
+            and st.session_state.get("kept") == run.id
+            and (origin := workspace.runs.get(run.origin)).epochs_done
+        ):
+            changed = len(disagreements(results, load_labels(workspace, origin))[0])
+            notice(
+                f"Kept as {run.name}, which is now in use. It changes {counted(changed, 'label')} of {origin.name}.",
+                "success",
+            )
+    values = recipe.at(results.epoch).knobs
+    data = {
+        "run": run.id,
+        "name": run.name,
+        "about": recipe.describe_knobs(),
+        "stamp": [results.epoch, results.answers.last_action, latest.id],
+        "images": len(results.rows),
+        "knobs": [
+            {"name": name, "symbol": SYMBOLS[name], "title": TITLES[name], "help": KNOB_HELP[name], "value": value}
+            | {"steps": steps_with(name, value)}
+            for name, value in values.items()
+        ],
+        "fidelity": recipe.fidelity if METHODS[recipe.method].tunable else None,
+        "onPixels": recipe.on_pixels,
+        "measures": refits_heads(workspace, run) and len(results.rows) * len(results.classes) <= _MEASURED_CELLS,
+        "caveats": _caveats(results, latest),
+        "metrics": metrics(results),
+        "plots": plots(results),
+    }
+    component("playground", "live")(
+        key="playground", data=data, on_kept_change=kept, on_opened_change=partial(note_opened, "playground")
+    )
+
+
+def _caveats(results: RunLabels, latest: Version) -> list[str]:
+    """What else, besides the sliders, makes a trial differ from the run."""
+    run = results.run
+    has_learnt = (taught_classes(results.version, results.answers)[results.rows] != results.pinned.certain).any()
+    differences = {
+        "A trial on pixels is a quick run. Keep trains one of full length.": run.recipe.on_pixels,
+        "A trial uses the latest import.": latest.folder != results.version.folder,
+        "A trial also learns from the answers given since this run.": has_learnt,
+        "This run was steered, whereas a trial holds its values throughout.": run.recipe.steer,
+        "This run ended early, whereas a trial goes on to the end.": results.epoch < run.recipe.epochs,
+    }
+    return [text for text, applies in differences.items() if applies]

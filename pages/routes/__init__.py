@@ -1,0 +1,39 @@
+"""What the live components ask the server for, so that they change without a rerun of the page."""
+
+from collections.abc import Callable
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from d2cnn_core.errors import GoneError, explain
+from d2cnn_core.workspace import Workspace
+from pages.routes.frames import FrameRequest, frame
+from pages.routes.trials import TrialRequest, trial
+from pages.widgets.text import with_control_names
+
+
+def _route(path: str, parse: Callable[..., Any], answer: Callable[[Workspace, Any], dict[str, Any]]) -> Route:
+    """POST only: a browser then always names the Origin, which the middleware checks."""
+
+    async def respond(request: Request) -> JSONResponse:
+        try:
+            asked = parse(await request.body())
+        except (ValueError, ClientDisconnect):
+            return JSONResponse({"problem": "This is not a request that the app's pages make. Reload the page."}, 400)
+        try:
+            return JSONResponse(await run_in_threadpool(lambda: answer(Workspace(), asked)))
+        except Exception as error:
+            if (message := explain(error)) is None:
+                raise
+            return JSONResponse({"problem": with_control_names(message), "gone": isinstance(error, GoneError)})
+
+    return Route(path, respond, methods=["POST"])
+
+
+ROUTES = [
+    _route("/live/frame", FrameRequest.model_validate_json, frame),
+    _route("/live/trial", TrialRequest.model_validate_json, trial),
+]

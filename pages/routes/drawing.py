@@ -1,0 +1,62 @@
+"""A run's labels at one epoch, as the numbers that the live components draw."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from d2cnn_core.jobs.results.comparison import weighted_terms
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.steering import describe_values, parse_turns
+from pages.widgets.bins import histogram
+
+_POINTS = 150
+_SHARES = {"resolved": "resolved", "agreement": "picture agrees", "accuracy": "accuracy"}
+
+
+def metrics(results: RunLabels) -> list[dict[str, str]]:
+    last, wrong = results.figures.iloc[-1], results.wrong
+    basis = (
+        "It is in-sample, since this network trains on the images that it judges."
+        if results.is_in_sample
+        else "It comes from heads that never saw the image."
+    )
+    shown = {
+        "Resolved": (
+            f"{last['resolved']:.1%}",
+            f"Labels with a confidence of {results.run.recipe.resolved_at:.0%} or more.",
+        ),
+        "Likely still wrong": (
+            f"{wrong.low:,} to {wrong.high:,}" if wrong.known else "Unknown",
+            f"{wrong.describe().capitalize()}. {basis}",
+        ),
+    }
+    if results.dataset.has_votes:
+        differing = results.differs_from_majority.sum()
+        shown["Differ from majority"] = (f"{differing:,}", "Labels other than the most voted one.")
+    if "accuracy" in last:
+        shown["Accuracy"] = (f"{last['accuracy']:.1%}", "Against the true labels, which training never sees.")
+    return [{"name": name, "value": value, "help": meaning} for name, (value, meaning) in shown.items()]
+
+
+def _lines(table: pd.DataFrame) -> dict[str, list[list[float]]]:
+    sampled = table.iloc[np.unique(np.linspace(0, len(table) - 1, _POINTS).round().astype(int))]
+    return {
+        str(name): [[epoch, float(f"{value:.4g}")] for epoch, value in values.dropna().items()]
+        for name, values in sampled.items()
+    }
+
+
+def plots(results: RunLabels) -> dict[str, Any]:
+    figures, recipe = results.figures, results.run.recipe
+    turns: dict[int, dict[str, float]] = {}
+    for turn in parse_turns(recipe.steer):
+        turns.setdefault(turn.epoch, {})[turn.setting] = turn.value
+    return {
+        "epochs": recipe.epochs,
+        "shares": _lines(figures.filter(_SHARES).rename(columns=_SHARES)),
+        "terms": _lines(weighted_terms(figures, recipe)),
+        "trust": _lines(figures[["T"]].rename(columns={"T": "T(t)"})) if "temporal" in figures else None,
+        "turns": [[epoch, describe_values(values)] for epoch, values in turns.items() if epoch <= recipe.epochs],
+        **{name: histogram(results.state[name], name).tolist() for name in ("margin", "weight")},
+    }

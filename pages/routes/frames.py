@@ -1,0 +1,71 @@
+"""One epoch of a run as a small frame. A request for an epoch that has not ended waits a moment for it."""
+
+import time
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.pictures import thumbnail_addresses
+from d2cnn_core.jobs.results.similarity import map_dots
+from d2cnn_core.jobs.runs.launching import is_live, progress_of
+from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.runs import Run
+from pages.routes.drawing import metrics, plots
+from pages.widgets.cards import plain_card, result_card
+
+_WAIT_SECONDS = 1.0
+_LOOK_EVERY = 0.1
+_DOUBTFUL = 200
+
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class FrameRequest(BaseModel):
+    run: Count
+    epoch: Count
+    """0 gives the images as they are before training."""
+    rows: list[Count | None] = Field(max_length=24)
+    """The images on the cards. None asks for another one."""
+    pictures: bool = False
+    dots: bool = False
+
+
+def frame(workspace: Workspace, asked: FrameRequest) -> dict[str, Any]:
+    until = time.monotonic() + _WAIT_SECONDS
+    while True:
+        # Live is asked first: a run that ends in between is then still read with its last epoch.
+        live = is_live(workspace, workspace.runs.get(asked.run))
+        if (run := workspace.runs.get(asked.run)).epochs_done >= asked.epoch or not live or time.monotonic() > until:
+            break
+        time.sleep(_LOOK_EVERY)
+    status = {"live": live, "done": run.epochs_done, "progress": progress_of(workspace, run)[1] if live else ""}
+    return status | ({"frame": _frame(workspace, run, asked)} if asked.epoch <= run.epochs_done else {})
+
+
+def _frame(workspace: Workspace, run: Run, asked: FrameRequest) -> dict[str, Any]:
+    version = workspace.versions.get(run.version_id)
+    results, dataset = load_labels(workspace, run, asked.epoch) if asked.epoch else None, version.dataset
+    rows = _filled([row if row is None or row < len(dataset) else None for row in asked.rows], dataset, results)
+    pictures = thumbnail_addresses(workspace, version, np.array(rows, int)) if asked.pictures else [None] * len(rows)
+    cards = [
+        (result_card(results, row, "") if results else plain_card(dataset, row, "")) | {"row": row, "picture": picture}
+        for row, picture in zip(rows, pictures, strict=True)
+    ]
+    if results is None:
+        return {"epoch": 0, "cards": cards}
+    dots = results.label[results.rows[map_dots(len(results.rows))]].tolist() if asked.dots else None
+    return {"epoch": asked.epoch, "cards": cards, "metrics": metrics(results), "plots": plots(results), "dots": dots}
+
+
+def _filled(rows: list[int | None], dataset: Dataset, results: RunLabels | None) -> list[int]:
+    """The gaps get images that are still in doubt, drawn at random."""
+    if None not in rows:
+        return [row for row in rows if row is not None]
+    free = np.setdiff1d(results.rows if results else dataset.usable_rows, [row for row in rows if row is not None])
+    doubt = 1 - results.confidence[free] if results else dataset.set_sizes[free]
+    pool = free[np.argsort(-doubt, kind="stable")[: min(_DOUBTFUL, max(len(rows), len(free) // 4))]]
+    drawn = iter(np.random.default_rng().permutation(pool).tolist())
+    return [filled for row in rows if (filled := next(drawn, None) if row is None else row) is not None]
