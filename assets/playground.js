@@ -37,9 +37,12 @@ class Playground {
       for (const _ of knob.steps) add(stops, "span");
       this.knobs[knob.name] = { ...knob, figure, slider, stops, verdict: add(box, "div", "hint"), changed: new Map() };
     }
+    const key = add(parent, "div", "hint", "Under each stop is the number of labels that it changes, with the other sliders where the run has them (▲).");
+    key.hidden = !this.measures;
     if (!this.measures) {
       this.measure = button(parent, "Measure how much each matters", "", () => {
         this.measures = this.measure.hidden = true;
+        key.hidden = false;
         this.tryValues();
       });
     }

@@ -19,9 +19,9 @@ from tools.driving import choose, chromium, go_to, new_page, press, serve, settl
 # The last thing that each page draws.
 LAST_DRAWN = {
     "Data": "input[type=file]",
-    "Train": ".st-key-ramp .main-svg",
+    "Train": ".margin .bins",
     "Explore": ".st-key-distribution .point",
-    "Tune": "text=Run with these",
+    "Tune": ".knob",
     "Review": ".review kbd",
     "Export": "text=Download CSV",
 }
@@ -65,21 +65,6 @@ def answer_times(page: Page, classes: list[str]) -> dict[str, float]:
     return times
 
 
-def rerun_seconds(page: Page, workspace: Workspace) -> float:
-    page_seconds(page, "Tune")
-    page.get_by_role("slider", name="α").press("ArrowRight")
-    settle(page)
-    before = workspace.runs.all()[0].id
-
-    def rerun() -> None:
-        press(page, "Run with these")
-        while (run := workspace.runs.all()[0]).id == before or run.state != "finished":
-            page.wait_for_timeout(200)
-        page.get_by_role("button", name="Run with these", disabled=False).wait_for()
-
-    return seconds(rerun)
-
-
 def main(folder: Path) -> None:
     workspace = Workspace(KEPT_WORKSPACE)
     version = import_folder(workspace, folder)
@@ -89,7 +74,7 @@ def main(folder: Path) -> None:
     with serve(workspace.folder) as server, chromium() as browser:
         page = new_page(browser)
         page.goto(server.address)
-        idle = answer_times(page, version.dataset.classes) | {"rerun, new α": rerun_seconds(page, workspace)}
+        idle = answer_times(page, version.dataset.classes)
         page_seconds(page, "Train")
         type_into(page, "Epochs", "3000")
         settle(page)

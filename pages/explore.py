@@ -53,7 +53,7 @@ def chosen_epoch(run: Run) -> int:
 def replay(results: RunLabels) -> None:
     """The images that the gallery showed, and the map."""
     run, similar, dots = results.run, SimilarImages(workspace.cache, results), None
-    if similar.has_map:
+    if similar.is_available:
         places = similar.positions()[map_dots(len(results.rows))]
         places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
         dots = {

@@ -67,4 +67,5 @@ with middle:
     }
     for column, (step, text) in zip(st.columns(len(steps)), steps.items(), strict=True):
         column.markdown(f"**{step}**  \n:gray[{text}]")
-warm_up(workspace)
+if not workspace.projects.all():  # Someone who returns may only want to look, which it would slow.
+    warm_up(workspace)

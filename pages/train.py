@@ -10,7 +10,6 @@ from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.results.findings import LONE_VOTES
 from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
-from d2cnn_core.jobs.results.similarity import lay_out_map
 from d2cnn_core.jobs.runs.cost import describe_cost
 from d2cnn_core.jobs.runs.launching import end_run, is_live, job_of, resume_run, start_new_run, start_run, warm_up
 from d2cnn_core.jobs.runs.planning import ImageTraits, settle, traits_of
@@ -151,7 +150,6 @@ def run_view(workspace: Workspace, run: Run, latest: Version, live: bool) -> Non
     if results and run.state == "finished":
         changes = describe_changes(results.dataset, results.label, results.classes)
         bullets([*changes, *[LONE_VOTES] * (not results.wrong.known)])
-        lay_out_map(workspace, results)
     if results:
         show_opened(workspace, results)
 

@@ -1,8 +1,12 @@
 """Which images look alike: a 2-D map, nearest neighbours and near-duplicates."""
 
+import math
+
 import numpy as np
 
-_LANDMARKS = 800
+_LANDMARKS = 500
+_PERPLEXITY = 20
+_EXAGGERATED_STEPS, _STEPS = 60, 250
 _CHUNK = 10_000
 _SKETCH = 128
 NEAR_DUPLICATE = 0.985
@@ -22,15 +26,48 @@ def sketch(inputs: np.ndarray) -> np.ndarray:
     return np.concatenate([chunk / (np.linalg.norm(chunk, axis=1, keepdims=True) + 1e-9) for chunk in chunks])
 
 
+def _affinities(vectors: np.ndarray) -> np.ndarray:
+    """Each point's Gaussian is narrowed, by halving a range, until it spans the same number of neighbours."""
+    distances = -2 * vectors @ vectors.T
+    np.fill_diagonal(distances, 1e6)
+    distances -= distances.min(axis=1, keepdims=True)
+    log_sharpness = np.full((len(vectors), 1), 2, np.float32)
+    for step in 4 / 2 ** np.arange(10, dtype=np.float32):
+        energy = np.minimum(np.exp(log_sharpness) * distances, 50)
+        total = (weights := np.exp(-energy)).sum(axis=1, keepdims=True)
+        entropy = np.log(total) + (weights * energy).sum(axis=1, keepdims=True) / total
+        log_sharpness += step * np.sign(entropy - math.log(min(_PERPLEXITY, len(vectors) / 4)))
+    return (weights / total + (weights / total).T) / (2 * len(vectors))
+
+
+def _tsne(vectors: np.ndarray) -> np.ndarray:
+    """Exact (van der Maaten and Hinton, 2008). On so few points it is done sooner than scikit-learn's is imported."""
+    affinities, centred = _affinities(vectors), vectors - vectors.mean(axis=0)
+    points = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -2:]
+    points *= 0.01 / (points.std() + 1e-9)
+    velocity, ones = np.zeros_like(points), np.ones((len(points), 1), points.dtype)
+    for step in range(_STEPS):
+        squares = (points**2).sum(axis=1, keepdims=True)
+        closeness = np.hstack([-2 * points, squares + 1, ones]) @ np.hstack([points, ones, squares]).T
+        np.reciprocal(closeness, out=closeness)
+        np.fill_diagonal(closeness, 0)
+        exaggeration = 6 if step < _EXAGGERATED_STEPS else 1
+        forces = closeness * (-1 / (exaggeration * closeness.sum()))
+        forces += affinities
+        forces *= closeness
+        pulled = forces @ np.hstack([points, ones])
+        velocity = 0.8 * velocity + len(points) * (pulled[:, :2] - pulled[:, 2:] * points)
+        points += velocity
+    return points
+
+
 def map_positions(vectors: np.ndarray) -> np.ndarray:
     """t-SNE of a sample, with every other image placed among its nearest in that sample."""
-    from sklearn.manifold import TSNE
-
     random = np.random.default_rng(0)
     if len(vectors) < 10 or vectors.shape[1] < 2 or not vectors.any():
         return random.normal(size=(len(vectors), 2)).astype(np.float32)
     chosen = random.permutation(len(vectors))[:_LANDMARKS]
-    layout = TSNE(perplexity=min(30, len(chosen) / 4), max_iter=400, random_state=0).fit_transform(vectors[chosen])
+    layout = _tsne(vectors[chosen])
     positions = np.empty((len(vectors), 2), np.float32)
     for start in range(0, len(vectors), _CHUNK):
         similarity = vectors[start : start + _CHUNK] @ vectors[chosen].T

@@ -75,7 +75,8 @@ def tune(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Search α, γ and T_max without true labels, and write the chosen run's labels."""
-    from d2cnn_core.jobs.runs.sweep import Grid, adopt, create_sweep, ranking, run_sweep
+    from d2cnn_core.jobs.runs.side_by_side import train_side_by_side
+    from d2cnn_core.jobs.runs.sweep import Grid, adopt, create_sweep, ranking, run_sweep, trials
     from d2cnn_core.workspace import Workspace
 
     given = {"alphas": (alpha, "--alpha"), "gammas": (gamma, "--gamma"), "t_maxes": (t_max, "--t-max")}
@@ -84,6 +85,7 @@ def tune(
     sweep = create_sweep(store, intake.store(store, options), settings, grid)
     say(f"{sweep}: trying {len(grid.points())} settings.")
     with hint_on_interrupt("The sweep is saved. Continue it on the app's Tune page."), shown_progress() as report:
+        train_side_by_side(store, trials(store, sweep), report)
         run_sweep(store, sweep, report)
     ranked = ranking(store, sweep)
     if ranked.empty:

@@ -113,12 +113,22 @@ def test_the_reasons_say_what_each_source_said(workspace, toy):
     results = on_features(workspace)
     unanimous = np.flatnonzero(results.has_status("given") & (results.confidence > 0.99))[0]
     name = results.classes[results.label[unanimous]]
-    assert reasons(workspace, results, unanimous).sentences == [f"The votes and the picture both point to {name}."]
+    assert reasons(workspace, results, unanimous).sentences == [
+        f"The weighed votes and the picture both point to {name}."
+    ]
     overruled = np.flatnonzero(results.has_status("overruled"))
     row = overruled[results.confidence[overruled].argmax()]
     favourites = reasons(workspace, results, row).shares.idxmax()
-    assert results.dataset.candidates[row, favourites["Votes"]]
+    assert results.dataset.candidates[row, favourites["Weighed votes"]]
     assert favourites["Picture"] == favourites["Together"] == results.label[row]
     answer(workspace, results, {results.dataset.names[row]: "Bag"})
     assert reasons(workspace, load_labels(workspace, results.run), row).sentences[0].startswith("tester answered Bag")
     assert "echoes" in reasons(workspace, trained(workspace, toy, toy.candidates), 0).sentences[-1]
+
+
+def test_trials_trained_side_by_side_equal_single_runs(d2cnn, workspace):
+    d2cnn("tune", "--votes-demo", "--out", "out.csv")
+    assert len(ranking(workspace, "sweep1")) == 18
+    for trial in trials(workspace, "sweep1")[-2:]:
+        alone = Session(workspace, trial).fit({})
+        np.testing.assert_allclose(load_labels(workspace, trial).confidence, alone.confidence, atol=0.01)

@@ -27,7 +27,7 @@ def reasons(workspace: Workspace, results: RunLabels, row: int) -> Reasons:
         gone = " that has since been taken back" * bool(results.withdrawn[row])
         return Reasons([*sentences, f"The run trained with an answer{gone}, and did not weigh the votes."], shares)
     state, label = results.state[position], int(results.predicted[row])
-    given = "Votes" if results.dataset.votes_of(row) else "Candidates"
+    given = "Weighed votes" if results.dataset.votes_of(row) else "Candidates"
     if "by_picture" in (state.dtype.names or ()):
         columns = {given: state["by_labels"] / 255, "Picture": state["by_picture"] / 255}
         shares = pd.DataFrame(columns, state["classes"].tolist())

@@ -6,9 +6,7 @@ import numpy as np
 
 from d2cnn_core.analysis import similarity
 from d2cnn_core.files import atomic_write, read_array
-from d2cnn_core.jobs import background
 from d2cnn_core.jobs.results.labels import RunLabels
-from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.cache import Cache
 
 _DOTS = 1500
@@ -40,10 +38,6 @@ class SimilarImages:
         inputs = self._cache.array_path(self._key)
         return self._cached("sketch", lambda: similarity.sketch(np.load(inputs, mmap_mode="r")))
 
-    @property
-    def has_map(self) -> bool:
-        return self._cache.array(f"{self._key}-map") is not None
-
     def positions(self) -> np.ndarray:
         """In the order of the run's rows."""
         return self._cached("map", lambda: similarity.map_positions(self._vectors()))
@@ -60,11 +54,3 @@ class SimilarImages:
         conflicting = np.zeros(len(label), bool)
         conflicting[pairs[label[pairs[:, 0]] != label[pairs[:, 1]]]] = True
         return conflicting
-
-
-def lay_out_map(workspace: Workspace, results: RunLabels) -> background.Job | None:
-    """In the background. None if the map is ready, or cannot be made."""
-    similar = SimilarImages(workspace.cache, results)
-    if similar.has_map or not similar.is_available:
-        return None
-    return background.submit(workspace, f"map {results.pinned.inputs}", lambda _: similar.positions(), "a map", "quick")
