@@ -68,7 +68,7 @@ class Player {
   }
 
   swap(goes) {
-    this.rows = this.rows.map((row) => (goes(row) ? null : row));
+    this.leaving = this.rows.filter(goes);
     this.needsPictures = true;
     this.go(Math.max(0, this.shown), this.playing);
   }
@@ -83,8 +83,8 @@ class Player {
         continue;
       }
       const began = performance.now();
-      const request = { run: this.data.run, epoch: this.wanted, rows: this.rows, pictures: this.needsPictures };
-      const answer = await ask("frame", { ...request, dots: Boolean(this.canvas) }, signal);
+      const request = { run: this.data.run, epoch: this.wanted, rows: this.rows, swap: this.leaving };
+      const answer = await ask("frame", { ...request, pictures: this.needsPictures, dots: Boolean(this.canvas) }, signal);
       if (signal.aborted) return;
       if (answer.problem) {
         write(this.status, answer.problem);
@@ -131,7 +131,7 @@ class Player {
   show({ epoch, cards, metrics, plots, dots }) {
     this.view.dataset.epoch = this.shown = epoch;
     this.rows = cards.map((card) => card.row);
-    this.needsPictures = false;
+    Object.assign(this, { needsPictures: false, leaving: [] });
     showEach(this.grid, cards, (parent) => this.newSlot(parent), (slot, card) => {
       showCard(slot.firstChild, (slot.card = card));
       slot.firstChild.disabled = epoch === 0;

@@ -30,7 +30,6 @@ state = st.session_state
 def hold(run: Run, epoch: int) -> None:
     """At its right end, the slider follows a live run."""
     state[f"held epoch {run.id}"] = epoch if epoch < run.epochs_done else None
-    state["playing"] = None
 
 
 def chosen_epoch(run: Run) -> int:
@@ -141,7 +140,7 @@ def quality_tab(results: RunLabels) -> None:
 
 workspace, latest = results_page("Explore", "See how each image was settled.")
 run = latest.run
-if state.get("playing") == run.id:
+if state.pop("playing", None) == run.id:
     replay(latest)
     st.stop()
 with st.container():

@@ -62,7 +62,7 @@ def knobs(workspace: Workspace, run: Run | None, usual: Recipe, live: bool) -> d
     own = run.knobs if run and usual.preset == first else {}
     values = {name: own.get(name, value) for name, value in usual.knobs.items()}
     chosen = knob_sliders(values, f"{run and run.id} {values}")
-    state["knobs"] = {name: value for name, value in chosen.items() if name in own}
+    state[f"knobs {run and run.id}"] = {name: value for name, value in chosen.items() if name in own}
     if run and any(own.get(name, value) != value for name, value in chosen.items()):
         takers = "Start" if run.state == "finished" else "Start and Resume"
         caption(f"{takers} will use these values, which are not those of {run.name}.")
@@ -109,7 +109,9 @@ def controls(workspace: Workspace, run: Run, live: bool) -> None:
             next_step("explore", "Explore the result", width="content")
         elif not live:
             st.button(
-                "Resume", icon=":material/resume:", on_click=lambda: resume_run(workspace, run, state.get("knobs", {}))
+                "Resume",
+                icon=":material/resume:",
+                on_click=lambda: resume_run(workspace, run, state.get(f"knobs {run.id}", {})),
             )
             if run.state == "failed":
                 st.button("Start again", on_click=start_run, args=[workspace, run, True])

@@ -1,4 +1,4 @@
-"""Take the pictures in docs/images, from the demo: python -m tools.screenshots."""
+"""Take the pictures in docs/images, from the demos: python -m tools.screenshots."""
 
 import io
 import re
@@ -8,10 +8,11 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Page
 
-from d2cnn_core.jobs.projects.demo import DEMO_FOLDER
+from d2cnn_core.jobs.projects.demo import SETS_DEMO
 from tools.driving import chromium, go_to, new_page, press, serve, settle, type_into, upload_labels
 
 ROOT = Path(__file__).resolve().parent.parent
+IMAGES = ROOT / "docs" / "images"
 
 
 def shoot(page: Page, name: str) -> None:
@@ -19,26 +20,53 @@ def shoot(page: Page, name: str) -> None:
     settle(page)
     page.wait_for_timeout(1000)
     picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    picture.save(ROOT / "docs" / "images" / f"{name}.png", optimize=True)
+    picture.save(IMAGES / f"{name}.png", optimize=True)
+
+
+def animate(page: Page, epochs: int) -> None:
+    """Step through a finished run, with a picture while the bars glide and one when they have arrived."""
+    view, frames = page.locator(".live").bounding_box(), []
+    assert view
+    for epoch in range(1, epochs + 1):
+        page.get_by_role("slider", name="Epoch").fill(str(epoch))
+        page.locator(f".live[data-epoch='{epoch}']").wait_for()
+        for _ in range(2):
+            frames.append(Image.open(io.BytesIO(page.screenshot(clip=view))).convert("RGB"))
+            page.wait_for_timeout(300)
+    durations = [80, 320] * (epochs - 1) + [80, 2000]
+    frames[0].save(IMAGES / "resolving.webp", save_all=True, append_images=frames[1:], duration=durations, quality=80)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder), folder=ROOT) as server, chromium() as browser:
-        page = new_page(browser)
+        page = new_page(browser, height=1000)
         page.goto(f"{server.address}/data")
         type_into(page, "Images: a folder or a ZIP", "assets/demo/images.zip")
-        upload_labels(page, DEMO_FOLDER / "candidates.csv")
+        upload_labels(page, SETS_DEMO.labels)
         page.get_by_text("Ready:").wait_for()
         shoot(page, "data")
+
         page.goto(server.address)
         press(page, "Try the demo")
         press(page, "Start")
-        page.get_by_test_id("stMetricValue").get_by_text(re.compile(r"^1\d of")).wait_for()
+        page.locator(".live[data-epoch='10']").wait_for()
         shoot(page, "train")
-        page.get_by_text("Finished.").wait_for()
+        page.get_by_role("button", name="Replay").wait_for()
+        animate(page, int(page.locator(".live").get_attribute("data-epoch") or 0))
         go_to(page, "Explore")
-        page.locator(".st-key-distribution .point").first.wait_for(state="attached")
+        page.locator(".st-key-map .point").first.wait_for(state="attached")
         shoot(page, "explore")
+
+        page.goto(server.address)
+        press(page, "Try it with votes")
+        page.get_by_text("Press Start").wait_for()
+        press(page, "Start")
+        page.get_by_text("Finished.").wait_for()
+        go_to(page, "Tune")
+        page.locator(".knob.t_max .hint", has_text=re.compile("hardly|up to")).wait_for()
+        page.get_by_role("slider", name="T_max").press("Home")
+        page.locator(".flipped .card").first.wait_for()
+        shoot(page, "tune")
         go_to(page, "Review")
         page.set_viewport_size({"width": 1280, "height": 720})
         shoot(page, "review")

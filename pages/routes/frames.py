@@ -27,8 +27,10 @@ class FrameRequest(BaseModel):
     run: Count
     epoch: Count
     """0 gives the images as they are before training."""
-    rows: list[Count | None] = Field(max_length=24)
-    """The images on the cards. None asks for another one."""
+    rows: list[Count] = Field(max_length=24)
+    """The images on the cards."""
+    swap: list[Count] = []
+    """Those of them that are to make way for others."""
     pictures: bool = False
     dots: bool = False
 
@@ -48,7 +50,7 @@ def frame(workspace: Workspace, asked: FrameRequest) -> dict[str, Any]:
 def _frame(workspace: Workspace, run: Run, asked: FrameRequest) -> dict[str, Any]:
     version = workspace.versions.get(run.version_id)
     results, dataset = load_labels(workspace, run, asked.epoch) if asked.epoch else None, version.dataset
-    rows = _filled([row if row is None or row < len(dataset) else None for row in asked.rows], dataset, results)
+    rows = _swapped([row for row in asked.rows if row < len(dataset)], asked.swap, dataset, results)
     pictures = thumbnail_addresses(workspace, version, np.array(rows, int)) if asked.pictures else [None] * len(rows)
     cards = [
         (result_card(results, row, "") if results else plain_card(dataset, row, "")) | {"row": row, "picture": picture}
@@ -60,12 +62,12 @@ def _frame(workspace: Workspace, run: Run, asked: FrameRequest) -> dict[str, Any
     return {"epoch": asked.epoch, "cards": cards, "metrics": metrics(results), "plots": plots(results), "dots": dots}
 
 
-def _filled(rows: list[int | None], dataset: Dataset, results: RunLabels | None) -> list[int]:
-    """The gaps get images that are still in doubt, drawn at random."""
-    if None not in rows:
-        return [row for row in rows if row is not None]
-    free = np.setdiff1d(results.rows if results else dataset.usable_rows, [row for row in rows if row is not None])
+def _swapped(rows: list[int], swap: list[int], dataset: Dataset, results: RunLabels | None) -> list[int]:
+    """For images that are still in doubt, drawn at random."""
+    if not swap:
+        return rows
+    free = np.setdiff1d(results.rows if results else dataset.usable_rows, rows)
     doubt = 1 - results.confidence[free] if results else dataset.set_sizes[free]
     pool = free[np.argsort(-doubt, kind="stable")[: min(_DOUBTFUL, max(len(rows), len(free) // 4))]]
     drawn = iter(np.random.default_rng().permutation(pool).tolist())
-    return [filled for row in rows if (filled := next(drawn, None) if row is None else row) is not None]
+    return [next(drawn, row) if row in swap else row for row in rows]
