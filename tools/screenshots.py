@@ -19,6 +19,7 @@ def shoot(page: Page, name: str) -> None:
     page.mouse.move(0, 0)
     settle(page)
     page.wait_for_timeout(1000)
+    assert not page.get_by_test_id("stException").count(), f"The {name} page shows a traceback."
     picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     picture.save(IMAGES / f"{name}.png", optimize=True)
 
@@ -28,7 +29,7 @@ def animate(page: Page, epochs: int) -> None:
     view, frames = page.locator(".live").bounding_box(), []
     assert view
     for epoch in range(1, epochs + 1):
-        page.get_by_role("slider", name="Epoch").fill(str(epoch))
+        page.get_by_role("slider", name="Epoch", exact=True).fill(str(epoch))
         page.locator(f".live[data-epoch='{epoch}']").wait_for()
         for _ in range(2):
             frames.append(Image.open(io.BytesIO(page.screenshot(clip=view))).convert("RGB"))

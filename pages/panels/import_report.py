@@ -78,6 +78,6 @@ def _first_images(workspace: Workspace, imported: Imported) -> None:
     pictures = addresses_of(workspace, imported.contents["picture"].iloc[rows].tolist())
     gallery(
         [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)],
-        "preview",
+        "first images",
         clickable=False,
     )
