@@ -132,3 +132,9 @@ def test_a_full_stop_and_a_typeset_minus_make_no_class():
     assert typed.dataset.classes == ["horse", "mule"] and "Merged spellings" in " ".join(typed.notes)
     numbered = read_text("image,rater1,rater2\na.jpg,0,−1\nb.jpg,2,2\nc.jpg,−1,1\n")
     assert numbered.dataset.classes == ["0", "1", "2"]
+
+
+def test_a_table_of_counts_that_is_too_large_to_weigh_whole():
+    rows = [f"{n}.jpg," + ",".join("3" if k == n % 100 else "0" for k in range(100)) for n in range(20_001)]
+    dataset = read_text("\n".join(["image," + ",".join(f"species {k}" for k in range(100)), *rows])).dataset
+    assert (len(dataset), len(dataset.classes), dataset.votes["count"].sum()) == (20_001, 100, 60_003)

@@ -168,9 +168,8 @@ def class_columns(sheet: Sheet) -> list[Column]:
     ]
     if len(columns) < 3 or sheet.rows < 3:
         return columns
-    totals = _counts(columns).sum(axis=1)
-    for column in columns:
-        own = _counts([column])[:, 0]
+    totals = (counts := _counts(columns)).sum(axis=1)
+    for column, own in zip(columns, counts.T, strict=True):
         is_total = (2 * own == totals).all() and np.ptp(totals - own) + own.min() > 0
         is_extra = np.ptp(totals) > 0 and np.ptp(totals - own) == 0 and (totals - own)[0] > 0 and own.min() > 0
         if is_total or is_extra:
