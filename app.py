@@ -31,7 +31,11 @@ def main() -> None:
         st.Page(folder / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:", default=name == "home")
         for name, (title, icon) in PAGES.items()
     ]
-    st.navigation(pages, position="top").run()
+    page = st.navigation(pages, position="top")
+    if st.session_state.get("page") != page.title:
+        st.session_state.pop("opened_image", None)  # The browser's Back leaves a dialog without closing it.
+    st.session_state["page"] = page.title
+    page.run()
 
 
 # A callable entry keeps Streamlit from serving pages/ by itself, which would skip `main` on a direct link.

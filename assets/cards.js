@@ -1,5 +1,20 @@
 // Shared by every component. Users' text only ever goes into textContent.
 
+const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, Math.max(0, milliseconds)));
+const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+async function ask(route, request, signal) {
+  try {
+    const response = await fetch(`/live/${route}`, { method: "POST", body: JSON.stringify(request), signal });
+    if (response.status >= 500) return { problem: "The app met a fault. Its terminal has the details." };
+    return await response.json();
+  } catch {
+    return { problem: "The app does not answer. Is it still running?", offline: true };
+  }
+}
+
+const percent = (share) => (share < 0.01 ? "<1%" : share > 0.99 && share < 1 ? ">99%" : `${Math.round(100 * share)}%`);
+
 function add(parent, tag, className = "", text = "") {
   const element = parent.appendChild(document.createElement(tag));
   element.className = className;
@@ -26,7 +41,7 @@ function showBar(element, bar) {
   element.title = bar.name + (bar.outside ? " (not a candidate)" : "");
   fill.style.transform = `scaleX(${bar.value ?? 0})`;
   write(text, bar.name);
-  const share = bar.value === null ? "" : `${Math.round(100 * bar.value)}%`;
+  const share = bar.value === null ? "" : percent(bar.value);
   write(value, [bar.votes, share].filter(Boolean).join(" · "));
 }
 

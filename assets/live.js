@@ -1,19 +1,6 @@
-// Shared by the components that talk to the server themselves: requests, headline figures and plots.
+// Shared by the components that follow a run: buttons, headline figures and plots.
 const LINE_COLOURS = ["#6373f0", "#e0851b", "#2c9c69"];
 const LINE_DASHES = ["", "7 4", "2 3"];
-
-const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, Math.max(0, milliseconds)));
-const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-
-async function ask(route, request, signal) {
-  try {
-    const response = await fetch(`/live/${route}`, { method: "POST", body: JSON.stringify(request), signal });
-    if (response.status >= 500) return { problem: "The app met a fault. Its terminal has the details." };
-    return await response.json();
-  } catch {
-    return { problem: "The app does not answer. Is it still running?", offline: true };
-  }
-}
 
 function button(parent, text, title, act, className = "") {
   const element = add(parent, "button", className, text);

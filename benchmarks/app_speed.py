@@ -9,7 +9,7 @@ from statistics import median
 import pandas as pd
 from playwright.sync_api import Page
 
-from benchmarks.reporting import KEPT_WORKSPACE, import_folder, seconds, show
+from benchmarks.reporting import import_folder, scratch_workspace, seconds, show
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings
@@ -26,6 +26,13 @@ LAST_DRAWN = {
     "Export": "text=Download CSV",
 }
 REPEATS = 5
+KEY_TO_PAINT = """review => new Promise(done => {
+    const before = review.dataset.image, started = performance.now();
+    document.dispatchEvent(new KeyboardEvent('keydown', { key: '1' }));
+    const look = () => review.dataset.image && review.dataset.image !== before
+        ? done(performance.now() - started) : requestAnimationFrame(look);
+    requestAnimationFrame(look);
+})"""
 
 
 def page_seconds(page: Page, title: str) -> float:
@@ -65,16 +72,41 @@ def answer_times(page: Page, classes: list[str]) -> dict[str, float]:
     return times
 
 
+def review_times(page: Page) -> dict[str, float]:
+    """Keys that land while a fit is under way, and then single answers, until the queue has learnt from them."""
+    review, answer = page.locator(".review"), partial(page.keyboard.press, "1")
+    page_seconds(page, "Review")
+    keys = []
+    for _ in range(30):
+        keys.append(review.evaluate(KEY_TO_PAINT) / 1000)
+        page.wait_for_timeout(400)
+    page.locator(".review[data-learnt='30']").wait_for()
+    learning = []
+    for count in range(31, 31 + REPEATS):
+        page.wait_for_timeout(1500)
+        answer()
+        learning.append(seconds(partial(page.locator(f".review[data-learnt='{count}']").wait_for, state="attached")))
+    return {
+        "next image while refitting, median": median(keys),
+        "next image while refitting, longest": max(keys),
+        "answer to reordered queue, median": median(learning),
+        "answer to reordered queue, longest": max(learning),
+    }
+
+
 def main(folder: Path) -> None:
-    workspace = Workspace(KEPT_WORKSPACE)
+    with scratch_workspace() as workspace:
+        measure(workspace, folder)
+
+
+def measure(workspace: Workspace, folder: Path) -> None:
     version = import_folder(workspace, folder)
-    for earlier in workspace.runs.all(version.project_id):
-        workspace.runs.delete(earlier)
     train(workspace, create_run(workspace, version, Settings()))
     with serve(workspace.folder) as server, chromium() as browser:
         page = new_page(browser)
         page.goto(server.address)
         idle = answer_times(page, version.dataset.classes)
+        show("Seconds in review", review_times(page))
         page_seconds(page, "Train")
         type_into(page, "Epochs", "3000")
         settle(page)

@@ -1,5 +1,7 @@
 """What people would use instead. Each gives a label and a confidence for every image."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
@@ -37,19 +39,47 @@ def _held_out(features: np.ndarray, label: np.ndarray, classes: int, cost: float
     return prediction / prediction.sum(axis=1, keepdims=True)
 
 
-def crowdlab(dataset: Dataset, features: np.ndarray, seed: int) -> Verdict:
-    """On held-out logistic regression, with whichever penalty predicts the majority labels best."""
+def held_out_predictions(features: np.ndarray, label: np.ndarray, classes: int, seed: int) -> tuple[np.ndarray, float]:
+    """Logistic regression's, with whichever penalty predicts these labels best; and that penalty."""
+    tried = [(_held_out(features.astype(np.float32), label, classes, cost, seed), cost) for cost in (0.01, 0.1, 1)]
+    return min(tried, key=lambda each: log_loss(label, each[0], labels=range(classes)))
+
+
+def _by_annotator(dataset: Dataset) -> pd.DataFrame:
+    return dataset.votes.pivot(index="row", columns="annotator", values="label")
+
+
+def crowdlab_given(votes: pd.DataFrame, predictions: np.ndarray) -> Verdict:
     from cleanlab.multiannotator import get_label_quality_multiannotator
 
-    label, classes = majority(dataset, seed)[0], len(dataset.classes)
+    quality = get_label_quality_multiannotator(
+        votes, predictions, return_detailed_quality=False, return_annotator_stats=False, verbose=False
+    )["label_quality"]
+    return quality["consensus_label"].to_numpy(int, copy=True), quality["consensus_quality_score"].to_numpy()
+
+
+def crowdlab(dataset: Dataset, features: np.ndarray, seed: int) -> Verdict:
+    """On held-out logistic regression."""
     if dataset.votes["row"].is_unique:  # It refuses one vote for each image.
         return majority(dataset, seed)
-    predictions = [_held_out(features.astype(np.float32), label, classes, cost, seed) for cost in (0.01, 0.1, 1)]
-    quality = get_label_quality_multiannotator(
-        dataset.votes.pivot(index="row", columns="annotator", values="label"),
-        min(predictions, key=lambda prediction: log_loss(label, prediction, labels=range(classes))),
-        return_detailed_quality=False,
-        return_annotator_stats=False,
-        verbose=False,
-    )["label_quality"]
-    return quality["consensus_label"].to_numpy(int), quality["consensus_quality_score"].to_numpy()
+    predictions, _ = held_out_predictions(features, majority(dataset, seed)[0], len(dataset.classes), seed)
+    return crowdlab_given(_by_annotator(dataset), predictions)
+
+
+def activelab(dataset: Dataset, features: np.ndarray, truth: np.ndarray, rounds: Sequence[int]) -> Iterator[np.ndarray]:
+    """cleanlab's labels at first, and after each round of this many answers.
+
+    An answer is one more annotator's vote, is final, and is never asked for again. The classifier is fitted again on
+    the consensus after each round.
+    """
+    from cleanlab.multiannotator import get_active_learning_scores
+
+    votes, answered, classes = _by_annotator(dataset), np.zeros(len(truth), bool), len(dataset.classes)
+    predictions, cost = held_out_predictions(features, majority(dataset, 0)[0], classes, 0)
+    yield (label := crowdlab_given(votes, predictions)[0])
+    for count in rounds:
+        scores = np.where(answered, np.inf, get_active_learning_scores(votes, predictions)[0])
+        answered[np.argsort(scores, kind="stable")[:count]] = True
+        votes = votes.assign(reviewer=np.where(answered, truth, np.nan))
+        predictions = _held_out(features.astype(np.float32), np.where(answered, truth, label), classes, cost, 0)
+        yield (label := np.where(answered, truth, crowdlab_given(votes, predictions)[0]))

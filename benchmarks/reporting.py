@@ -2,8 +2,10 @@
 
 import os
 import platform
+import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +20,15 @@ keep_freed_memory()  # As the command and the app do.
 
 KEPT_WORKSPACE = Path(__file__).resolve().parent.parent / ".benchmarks"
 """Outlives a benchmark, so that the next one need not encode the same images."""
+
+
+@contextmanager
+def scratch_workspace() -> Iterator[Workspace]:
+    """With the kept cache, for a benchmark whose answers must not reach the next one."""
+    with tempfile.TemporaryDirectory() as folder:
+        (cache := KEPT_WORKSPACE / "cache").mkdir(parents=True, exist_ok=True)
+        Path(folder, "cache").symlink_to(cache)
+        yield Workspace(folder)
 
 
 def import_folder(workspace: Workspace, folder: Path, labels: str = "votes.csv") -> Version:

@@ -7,15 +7,21 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from d2cnn_core.analysis.agreement import agreement
 from d2cnn_core.data.formats import Labels
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.answers.answer_files import record_answers
+from d2cnn_core.jobs.answers.audit_files import draw_audit, record_audit
 from d2cnn_core.jobs.answers.recording import answer_log
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.projects.management import project_table
+from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.findings import summary_values
 from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.review import review_table
+from d2cnn_core.jobs.results.stopping import forecast
+from d2cnn_core.jobs.runs.learning import labels_without, learnt_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.predict import predict as predict_images
 from d2cnn_core.jobs.runs.train import train
@@ -29,7 +35,7 @@ LabelsLike: TypeAlias = PathLike | pd.DataFrame
 
 
 class Result:
-    """A run's outcome, with the answers that had been given when it was loaded."""
+    """A run's outcome, with the answers that had been given when it was loaded, and what they teach."""
 
     def __init__(self, workspace: Workspace, run: Run, notes: Sequence[str] = ()) -> None:
         self._workspace = workspace
@@ -38,7 +44,7 @@ class Result:
         self._load(run)
 
     def _load(self, run: Run) -> None:
-        self._results = results = load_labels(self._workspace, run)
+        self._results = results = learnt_labels(self._workspace, run)
         self.name: str = run.name
         self.project: str = results.version.name
         self.labels: pd.DataFrame = results.table()
@@ -46,7 +52,7 @@ class Result:
         self.history: pd.DataFrame = results.figures
         """One row per epoch: loss terms, estimates, and accuracy where truth was given."""
         self.warnings: list[str] = results.warnings()
-        self.summary: dict[str, Any] = summary_values(results)
+        self.summary: dict[str, Any] = summary_values(self._workspace, results)
         """What --json prints, with the range of wrong labels."""
 
     @property
@@ -54,9 +60,41 @@ class Result:
         return self._results.annotators()
 
     @property
+    def agreement(self) -> pd.DataFrame:
+        """Krippendorff's α for each class. `summary` has it overall."""
+        return agreement(self._results.dataset).by_class
+
+    def without(self, annotator: str) -> pd.DataFrame:
+        """The labels that would change without this annotator's votes."""
+        return labels_without(self._workspace, self._results, annotator)
+
+    @property
     def log(self) -> pd.DataFrame:
         """Every answer and retraction in the project, with who and when."""
         return answer_log(self._workspace, self._results.run.project_id)
+
+    def to_review(self, count: int, *, disputed: bool = False) -> pd.DataFrame:
+        """The images most worth a look, or those on which reviewers disagree. Fill in `answer`, for `review`."""
+        return review_table(self._workspace, self._results, count, disputed)
+
+    def answers_needed(self, accuracy: float) -> dict[str, Any]:
+        """About how many more `answers` this accuracy needs, from `fewest` to `most`."""
+        return forecast(self._workspace, self._results, accuracy)._asdict()
+
+    def to_audit(self, count: int) -> pd.DataFrame:
+        """A blind, random sample. Fill in `answer`, for `audit`."""
+        return draw_audit(self._workspace, self._results, count)
+
+    def audit(
+        self, answers: LabelsLike | None = None, *, by: str | None = None, new_classes: bool = False
+    ) -> dict[str, Any]:
+        """Record any answers to a sample, and give the labels' `accuracy`, from `low` to `high`."""
+        said = []
+        if answers is not None:
+            now = load_labels(self._workspace, self._results.run)
+            said = record_audit(self._workspace, now, _as_labels(answers), by, new_classes)
+            self._load(self._results.run)
+        return audit(self._workspace, self._results)._asdict() | {"notes": said}
 
     def review(self, answers: LabelsLike, *, by: str | None = None, new_classes: bool = False) -> list[str]:
         """Record a table of answers or a corrected export, bring this result up to date, and say what was done."""
@@ -64,9 +102,12 @@ class Result:
         self._load(self._results.run)
         return said
 
-    def export(self, out: PathLike, *, format: str | None = None, min_confidence: float = 0) -> list[str]:
-        """Write the labels, and say what was written."""
-        return export(self._workspace, self._results, Path(out), format, min_confidence)
+    def export(
+        self, out: PathLike, *, format: str | None = None, min_confidence: float = 0, as_trained: bool = False
+    ) -> list[str]:
+        """Write the labels, and say what was written. `as_trained` leaves out what later answers taught."""
+        results = load_labels(self._workspace, self._results.run, self._results.epoch) if as_trained else self._results
+        return export(self._workspace, results, Path(out), format, min_confidence)
 
     def predict(self, images: PathLike, *, device: str = "auto") -> pd.DataFrame:
         with own_random_state(device):

@@ -8,10 +8,12 @@ import streamlit as st
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.results.findings import findings
 from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.lessons import recently_moved
 from d2cnn_core.jobs.results.similarity import SimilarImages, map_dots
 from d2cnn_core.jobs.runs.launching import is_live, rebuild_inputs
 from d2cnn_core.workspace.runs import Run
 from pages.panels import selection
+from pages.panels.annotators import annotators
 from pages.panels.filters import filtered_rows
 from pages.widgets.address import next_step
 from pages.widgets.answering import undo_bar
@@ -19,6 +21,7 @@ from pages.widgets.cards import gallery, page_of, result_cards
 from pages.widgets.colours import class_colour
 from pages.widgets.detail import show_opened
 from pages.widgets.header import results_page
+from pages.widgets.learning import show_learning
 from pages.widgets.live import follow, follow_run
 from pages.widgets.text import bullets, notice
 from pages.widgets.watching import watch
@@ -80,6 +83,8 @@ def map_panel(results: RunLabels) -> None:
                 required=True,
                 format_func=str.capitalize,
                 label_visibility="collapsed",
+                key="colour by",
+                persist_state="page",
             )
         with st.spinner("Laying out the map…"):
             selection.image_map(workspace, results, colour_by)
@@ -98,7 +103,9 @@ def images_tab(results: RunLabels) -> None:
         rows, signature = filtered_rows(workspace, results)
         rows = rows[page_of(rows, f"page {signature}", 20)]
         state[f"explored {results.version.id}"] = rows.tolist()
-        gallery(result_cards(workspace, results, rows), "explored")
+        earlier = moved.earlier if (moved := recently_moved(results)) else {}
+        notes = [f"Was {results.classes[earlier[row]]}" if row in earlier else "" for row in rows.tolist()]
+        gallery(result_cards(workspace, results, rows, notes), "explored")
     with plots:
         place_of_map = st.container()
         view = st.segmented_control(
@@ -108,6 +115,8 @@ def images_tab(results: RunLabels) -> None:
             required=True,
             format_func=str.capitalize,
             label_visibility="collapsed",
+            key="plot",
+            persist_state="page",
         )
         if view == "confusions":
             selection.confusions(results)
@@ -119,23 +128,12 @@ def images_tab(results: RunLabels) -> None:
 
 
 def quality_tab(results: RunLabels) -> None:
-    bullets(findings(results))
+    bullets(findings(workspace, results))
     st.caption(
         "The covering rate is how often the picture alone predicts one of the candidates. The approximated accuracy "
         "also counts how firmly. Neither sees a mistake among the candidates; an audit on the Review page does."
     )
-    if (table := results.annotators()).empty:
-        return
-    st.subheader("Annotators", anchor=False)
-    columns = {
-        "annotator": st.column_config.TextColumn("Annotator", width="small"),
-        "votes": st.column_config.NumberColumn("Votes", width="small"),
-        "estimated_accuracy": st.column_config.ProgressColumn(
-            "Agrees with the cleaned labels", format="percent", min_value=0, max_value=1, color="blue"
-        ),
-        "usual_confusions": st.column_config.TextColumn("Usual confusions (label → vote)", width="large"),
-    }
-    st.dataframe(table, hide_index=True, column_config=columns)
+    annotators(workspace, results)
 
 
 workspace, latest = results_page("Explore", "See how each image was settled.")
@@ -156,5 +154,6 @@ undo_bar(workspace, run.project_id)
 images, quality = st.tabs(["Images", "Quality and annotators"], key="tab", on_change="rerun", bind="query-params")
 with quality if quality.open else images:
     (quality_tab if quality.open else images_tab)(results)
+show_learning(workspace, run)
 next_step("review", "Review the doubtful ones")
 show_opened(workspace, results)

@@ -1,7 +1,6 @@
 """Take the cleaned labels away."""
 
 from contextlib import suppress
-from functools import partial
 
 import pandas as pd
 import streamlit as st
@@ -14,8 +13,11 @@ from d2cnn_core.jobs.export.tables import for_excel
 from d2cnn_core.jobs.export.writing import export, export_bytes, exported_rows
 from d2cnn_core.jobs.results.findings import findings
 from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels, load_labels
+from d2cnn_core.jobs.runs.learning import learnt_labels
+from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.wording import counted
 from pages.widgets.header import results_page
+from pages.widgets.learning import reread, show_learning
 from pages.widgets.live import follow, keep_current
 from pages.widgets.text import bullets, caption, notice, typed_path
 
@@ -33,13 +35,18 @@ def status_table(results: RunLabels) -> None:
     )
 
 
+def latest(results: RunLabels, report: OnProgress = silent) -> RunLabels:
+    """With any answer of the last moment. If the run was deleted in that moment, what is on screen remains."""
+    with suppress(GoneError):
+        if as_trained:
+            return load_labels(workspace, results.run, results.epoch)
+        return learnt_labels(workspace, results.run, report)
+    return results
+
+
 def download(results: RunLabels, kind: str, title: str, min_confidence: float, studio: int = 0) -> None:
     def content() -> bytes:
-        latest = results
-        # With any answer of the last moment. If the run was deleted in that moment, what is on screen remains.
-        with suppress(GoneError):
-            latest = load_labels(workspace, results.run)
-        written = export_bytes(workspace, latest, kind, min_confidence, studio)
+        written = export_bytes(workspace, latest(results), kind, min_confidence, studio)
         return for_excel(written) if kind == "csv" else written
 
     what = {"html": "summary", "label-studio": "predictions"}.get(kind, "labels")
@@ -71,7 +78,10 @@ def class_folders(results: RunLabels, min_confidence: float) -> None:
         )
         copy = st.form_submit_button("Copy")
     if copy and (folder := typed_path(typed)):
-        work = partial(export, workspace, results, folder, "folders", min_confidence)
+
+        def work(report: OnProgress) -> list[str]:
+            return export(workspace, latest(results, report), folder, "folders", min_confidence, report)
+
         background.submit(workspace, key, work, "the copy into folders", "quick")
     elif copy:
         notice("Type the path of a new folder first.", "error")
@@ -85,6 +95,10 @@ def class_folders(results: RunLabels, min_confidence: float) -> None:
 
 
 workspace, results = results_page("Export", "One label for each image.")
+news, results = reread(workspace, results.run)
+has_learnt = results.lesson is not None
+if as_trained := has_learnt and st.session_state.get("as trained"):
+    results = load_labels(workspace, results.run, results.epoch)
 if results.run.state != "finished":
     notice(
         f"This run is at epoch {results.epoch} of {results.run.recipe.epochs}, so its labels are not final.", "warning"
@@ -94,7 +108,7 @@ for warning in results.warnings():
 left, right = st.columns(2, gap="large")
 with left:
     status_table(results)
-    bullets(findings(results))
+    bullets(findings(workspace, results))
 with right:
     least = st.slider(
         "Keep only labels at least this confident",
@@ -105,6 +119,10 @@ with right:
         format="percent",
         help="At 0, every image is listed, even those without a label.",
     )
+    if has_learnt:
+        st.toggle(
+            "As trained", key="as trained", help="Leaves out what later answers taught. The answers themselves stay."
+        )
     download(results, "csv", "Download CSV", least)
     download(results, "parquet", "Parquet", least)
     for at in range(len(results.dataset.studio)):
@@ -119,4 +137,5 @@ st.dataframe(
     hide_index=True,
     column_config=dict.fromkeys(("confidence", "margin", "weight"), decimals),
 )
-keep_current(workspace, results)
+show_learning(workspace, results.run)
+keep_current(workspace, results.run, news)

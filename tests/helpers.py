@@ -91,6 +91,11 @@ def answer(workspace, results, labels, kind="review"):
     return workspace.answers.add(results.version, verdicts, kind, "tester").action
 
 
+def answer_rightly(workspace, results, rows, kind="review"):
+    truth = results.version.truth
+    return answer(workspace, results, {results.dataset.names[row]: results.classes[truth[row]] for row in rows}, kind)
+
+
 def answers_of(workspace, project_id):
     return {each.image: each.label for each in workspace.answers.current(project_id).values()}
 

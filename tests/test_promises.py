@@ -18,7 +18,12 @@ SIGNATURES = {
     "clean": "labels images name truth options workspace settings",
     "load": "run workspace",
     "predict": "run images workspace device",
-    "Result.export": "self out format min_confidence",
+    "Result.export": "self out format min_confidence as_trained",
+    "Result.to_review": "self count disputed",
+    "Result.to_audit": "self count",
+    "Result.audit": "self answers by new_classes",
+    "Result.answers_needed": "self accuracy",
+    "Result.without": "self annotator",
     "Result.predict": "self images device",
     "projects": "workspace",
     "Result.review": "self answers by new_classes",
@@ -47,7 +52,7 @@ READING = (
     "layout image-column label-column annotator-column count-column separator sheet encoding workflow keep-na "
     "classes rename ignore drop-annotator min-share include-unlabelled"
 )
-CLEANING = f"out images demo name truth format no-flip no-overrule {TRAINING} {READING}"
+CLEANING = f"out images demo votes-demo name truth format no-flip no-overrule no-fidelity steer {TRAINING} {READING}"
 BENCHMARKING = f"data images truth limit generator wrong chance share folds json {TRAINING}"
 FLAGS = {
     "app": "port no-browser",
@@ -56,11 +61,12 @@ FLAGS = {
     "tune": CLEANING,
     "runs": "",
     "projects": "json",
-    "review": "answers by new-classes log out",
+    "review": "answers by new-classes log out next disputed reach",
+    "audit": "next answers by new-classes out json",
     "resume": "out restart device format",
-    "export": "out format epoch min-confidence",
+    "export": "out format epoch min-confidence as-trained",
     "predict": "images out device",
-    "annotators": "out",
+    "annotators": "out agreement without",
     "relocate": "images",
     "benchmark": BENCHMARKING,
     "study": f"out shares {BENCHMARKING}",

@@ -13,6 +13,7 @@ from d2cnn_core.jobs.answers.recording import Reviewer
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.runs.learning import learnt_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.progress import Halt, Progress
@@ -56,7 +57,7 @@ def main() -> None:
         reviewer.answer(version, results.verdicts([2], version.classes[2]), "audit", 0)
         reviewer.answer(version, results.verdicts([3], version.classes[1]), "review", 0)
         reviewer.undo()
-        export(workspace, load_labels(workspace, results.run), folder / f"{name}.csv")
+        export(workspace, learnt_labels(workspace, results.run), folder / f"{name}.csv")
     shutil.rmtree(workspace.cache.folder)
     for lock in workspace.folder.rglob("*.lock"):
         lock.unlink()

@@ -3,13 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from d2cnn_core.analysis.scoring import Interval, wilson_interval
 from d2cnn_core.data.dataset import Dataset
 
-COLUMNS = ["annotator", "votes", "estimated_accuracy", "usual_confusions"]
+COLUMNS = ["annotator", "votes", "estimated_accuracy", "usual_confusions", "low", "high", "likely_mistakes"]
 
 
 def annotator_table(dataset: Dataset, label: np.ndarray) -> pd.DataFrame:
-    """The busiest first. `label` has a class for each image of the dataset, or a negative number."""
+    """First come those whose accuracy is most surely low: the top of its 95% interval ranks them.
+
+    `label` has a class for each image of the dataset, or a negative number.
+    """
     votes = dataset.votes[dataset.votes["annotator"] >= 0]
     votes = votes.assign(cleaned=label[votes["row"]])
     judged = votes[votes["cleaned"].between(0, len(dataset.classes) - 1)]
@@ -29,11 +33,23 @@ def annotator_table(dataset: Dataset, label: np.ndarray) -> pd.DataFrame:
     def per_annotator(rows: pd.DataFrame) -> pd.Series:
         return pd.Series(np.bincount(rows["annotator"], rows["count"], len(dataset.annotators)), dtype=float)
 
+    mistaken, cast = per_annotator(wrong), per_annotator(judged)
+    unknown = Interval(np.nan, np.nan, np.nan)
+    intervals = [wilson_interval(n - bad, n) if n else unknown for bad, n in zip(mistaken, cast, strict=True)]
+    accuracy = pd.DataFrame(intervals, columns=Interval._fields, dtype=float).round(4)
     columns = (
         pd.Series(dataset.annotators, dtype=str),
         per_annotator(votes).round(6),
-        (1 - per_annotator(wrong) / per_annotator(judged)).round(4),
+        accuracy["estimate"],
         texts.groupby(level=0).agg("; ".join).reindex(range(len(dataset.annotators)), fill_value=""),
+        *(accuracy["low"], accuracy["high"], mistaken.round(6)),
     )
     table = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
-    return table.sort_values("votes", ascending=False, kind="stable", ignore_index=True)
+    return table.sort_values(["high", "low"], ignore_index=True)
+
+
+def disputed_votes(dataset: Dataset, label: np.ndarray, annotator: str) -> pd.Series:
+    """By row, the class that this annotator voted for where the label is another."""
+    votes = dataset.votes[dataset.votes["annotator"] == dataset.annotators.index(annotator)]
+    cleaned = label[votes["row"]]
+    return votes[(cleaned >= 0) & (cleaned != votes["label"])].groupby("row")["label"].first()

@@ -25,9 +25,9 @@ class Interval(NamedTuple):
     high: float
 
 
-def wilson_interval(right: int, total: int) -> Interval:
+def wilson_interval(right: float, total: float) -> Interval:
     """95%, and sound for small samples and shares near 1."""
     z, share = 1.959964, right / total
     centre = (share + z**2 / (2 * total)) / (1 + z**2 / total)
-    reach = z * math.sqrt(share * (1 - share) / total + z**2 / (4 * total**2)) / (1 + z**2 / total)
+    reach = z * math.sqrt(max(0, share * (1 - share)) / total + z**2 / (4 * total**2)) / (1 + z**2 / total)
     return Interval(share, max(0.0, centre - reach), min(1.0, centre + reach))

@@ -11,6 +11,8 @@ from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED
 # The confidences are trusted as much as if this many errors had borne them out, which is a factor of 2.2 each way.
 _TRUSTED_ERRORS = 6.0
 _DOUBTFUL = 0.1
+# An answer counts in full unless its label was over this many times as doubtful as the rest.
+_ALIKE = 1.5
 _Z = 1.96
 
 
@@ -30,19 +32,27 @@ class Wrong(NamedTuple):
 def estimate_wrong(doubt: np.ndarray, checked_doubt: np.ndarray, checked_wrong: np.ndarray) -> Wrong:
     """From 1 − confidence for the labels that remain, and for those that answers have since shown right or wrong.
 
-    Sure labels and doubtful ones are corrected apart, so that answers to one kind say nothing of the other.
+    Sure labels and doubtful ones are corrected apart, and an answer to a label that was far more doubtful than those
+    that remain says little of them.
     """
-    expected = low = high = 0.0
+    expected = low = high = telling = 0.0
     for doubtful in (False, True):
-        kind, checked = (doubt >= _DOUBTFUL) == doubtful, (checked_doubt >= _DOUBTFUL) == doubtful
-        foreseen, found = float(checked_doubt[checked].sum()), int(checked_wrong[checked].sum())
+        rest, checked = doubt[(doubt >= _DOUBTFUL) == doubtful], (checked_doubt >= _DOUBTFUL) == doubtful
+        usual = (rest @ rest + 1e-18) / (rest.sum() + 1e-12)
+        likeness = checked * np.minimum(1, _ALIKE * usual / (checked_doubt + 1e-12)) ** 2
+        foreseen, found = float(likeness @ checked_doubt), float(likeness @ checked_wrong)
         # Far more errors than foreseen refute the confidences, which are then hardly trusted at all.
         trust = _TRUSTED_ERRORS if found <= _poisson_quantile(0.999, 2 * foreseen) else 0.2
-        errors = min(kind.sum(), doubt[kind].sum() * (trust + found) / (trust + foreseen))
+        errors = min(len(rest), rest.sum() * (trust + found) / (trust + foreseen))
         factor = math.exp(_Z / math.sqrt(trust + found))
-        expected, low, high = expected + errors, low + errors / factor, high + min(kind.sum(), errors * factor)
+        expected, low, high = expected + errors, low + errors / factor, high + min(len(rest), errors * factor)
+        telling += foreseen
     # Where few are expected, chance alone matters more.
     low, high = min(low, _poisson_quantile(0.025, expected)), max(high, _poisson_quantile(0.999, expected) + 1)
+    # Errors gather among the most doubtful labels, so those found there may be nearly all that there were.
+    unfound = (doubt.sum() + checked_doubt.sum()) / math.exp(_Z / math.sqrt(_TRUSTED_ERRORS)) - checked_wrong.sum()
+    if checked_doubt.sum() > 0:
+        low = max(0, low - max(0, low - unfound) * (1 - (telling / checked_doubt.sum()) ** 4))
     return Wrong(round(float(expected), 1), math.floor(low), min(len(doubt), math.ceil(high)))
 
 

@@ -44,7 +44,6 @@ def finish(
     as_json: bool = False,
 ) -> None:
     """Train whatever is left of a run, and export it."""
-    from d2cnn_core.jobs.results.labels import load_labels
     from d2cnn_core.jobs.runs.train import train
     from d2cnn_core.training.distributed import ALONE
 
@@ -63,7 +62,7 @@ def finish(
     with hint_on_interrupt(f"To go on:\n  {command}"), shown_progress() as report:
         run = train(store, run, report, team, restart)
     if team.leads:
-        _export(store, load_labels(store, run), out, kind, as_json=as_json)
+        _export(store, current_labels(store, run), out, kind, as_json=as_json)
 
 
 def _export(
@@ -83,12 +82,12 @@ def _export(
     warnings = [prefixed("Warning: ", warning) for warning in results.warnings()]
     say(
         f"{results.run.name}, epoch {results.epoch} of {results.run.recipe.epochs}: {counts}.",
-        *findings(results),
+        *findings(store, results),
         *warnings,
         *written,
     )
     if as_json:
-        show(json.dumps(summary_values(results)))
+        show(json.dumps(summary_values(store, results)))
 
 
 def open_run(run: str, workspace: Path | None) -> tuple["Workspace", "Run"]:
@@ -96,6 +95,13 @@ def open_run(run: str, workspace: Path | None) -> tuple["Workspace", "Run"]:
 
     store = Workspace(workspace)
     return store, store.runs.get(run)
+
+
+def current_labels(store: "Workspace", run: "Run") -> "RunLabels":
+    from d2cnn_core.jobs.runs.learning import learnt_labels
+
+    with shown_progress() as report:
+        return learnt_labels(store, run, report)
 
 
 def runs(workspace: flags.WorkspaceFlag = None) -> None:
@@ -137,16 +143,21 @@ def export(
     run: flags.RunArgument,
     out: flags.OutFlag,
     format: flags.FormatFlag = None,
-    epoch: Annotated[int | None, Option(help="Else the last one.")] = None,
+    epoch: Annotated[int | None, Option(help="As trained up to this epoch.")] = None,
+    as_trained: Annotated[
+        bool, Option("--as-trained", help="Leave out what later answers taught. The answers themselves stay.")
+    ] = False,
     min_confidence: Annotated[float, Option(help="Keep only labels at least this confident.")] = 0.0,
     as_json: flags.JsonFlag = False,
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
-    """Write a run's labels, with every answer given since."""
+    """Write a run's labels, with every answer given since, and what those teach."""
     from d2cnn_core.jobs.results.labels import load_labels
 
     store, found = open_run(run, workspace)
-    _export(store, load_labels(store, found, epoch), out, format, min_confidence, as_json)
+    epoch = found.epochs_done if as_trained and epoch is None else epoch
+    results = current_labels(store, found) if epoch is None else load_labels(store, found, epoch)
+    _export(store, results, out, format, min_confidence, as_json)
 
 
 def predict(
@@ -167,24 +178,6 @@ def predict(
     write_table(table, out)
     unreadable = int((table["label"] == "").sum())
     say(f"Wrote {out}: {len(table) - unreadable:,} labelled" + (f", {unreadable:,} unreadable." if unreadable else "."))
-
-
-def annotators(
-    run: flags.RunArgument, out: flags.OptionalOutFlag = None, workspace: flags.WorkspaceFlag = None
-) -> None:
-    """Each annotator's votes, estimated accuracy and usual confusions."""
-    from d2cnn_core.jobs.export.tables import check_table_destination, write_table
-    from d2cnn_core.jobs.results.labels import load_labels
-
-    store, found = open_run(run, workspace)
-    table = load_labels(store, found).annotators()
-    if out:
-        check_table_destination(store, out)
-        write_table(table, out)
-    if table.empty:
-        say("These labels do not say who voted.")
-    else:
-        show_table(table)
 
 
 def relocate(run: flags.RunArgument, images: RequiredImagesFlag, workspace: flags.WorkspaceFlag = None) -> None:

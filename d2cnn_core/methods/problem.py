@@ -27,6 +27,14 @@ class Problem:
         """Whether every image has a head that never trains on it."""
         return bool((self.fold >= 0).all())
 
+    def is_outvoted(self) -> np.ndarray:
+        """For each image, whether it has an answer, and another class has more votes than that."""
+        votes = self.votes[self.certain[self.votes["row"]] >= 0].fillna({"count": 1})
+        tallies = votes.groupby(["row", "label"], as_index=False)["count"].sum()
+        own = tallies["count"].where(tallies["label"] == self.certain[tallies["row"]], 0)
+        lead = tallies["count"].groupby(tallies["row"]).max() - own.groupby(tallies["row"]).max()
+        return np.isin(np.arange(len(self.certain)), lead.index[lead > 0])
+
 
 def make_problem(dataset: Dataset, rows: np.ndarray, recipe: Recipe, certain: np.ndarray | None = None) -> Problem:
     """The problem over these rows of a dataset."""

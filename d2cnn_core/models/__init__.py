@@ -1,7 +1,11 @@
 """The networks. Each maps a batch of inputs to logits of heads × batch × classes."""
 
+from collections.abc import Mapping
+from contextlib import nullcontext
+
 import numpy as np
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from d2cnn_core.models.encoder import FineTuned, load_encoder
 from d2cnn_core.models.heads import Heads
@@ -20,3 +24,11 @@ def build_model(recipe: Recipe, inputs: np.ndarray, classes: int) -> nn.Module:
     if recipe.backbone in _FROM_SCRATCH:
         return PixelClassifier(_FROM_SCRATCH[recipe.backbone](inputs.shape[-1], classes), inputs)
     return Heads(inputs.shape[1], classes, recipe.folds + 1)
+
+
+def trained_model(recipe: Recipe, inputs: np.ndarray, classes: int, weights: Mapping[str, Tensor]) -> nn.Module:
+    """Made without drawing from torch's generator, which a run on pixels may be using in another thread."""
+    with nullcontext() if recipe.fine_tune else torch.device("meta"):
+        model = build_model(recipe, inputs, classes)
+    model.load_state_dict(weights, assign=True)
+    return model

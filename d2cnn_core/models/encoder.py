@@ -46,8 +46,9 @@ class FineTuned(nn.Module):
         self.encoder = encoder
         width = encoder.width()
         self.scale = 8 / width**0.5
-        self.head = nn.Linear(width, classes)
-        nn.init.zeros_(self.head.weight)  # A random head would send noise back into the pretrained layers.
+        self.head = nn.utils.skip_init(nn.Linear, width, classes)
+        for values in self.head.parameters():
+            nn.init.zeros_(values)  # A random head would send noise back into the pretrained layers.
 
     def forward(self, pixels: Tensor) -> Tensor:
         features = self.encoder(pixels)

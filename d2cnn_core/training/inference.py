@@ -1,8 +1,10 @@
 """Running a trained network, or an encoder, over inputs without learning from them."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from d2cnn_core.models.encoder import load_encoder
 from d2cnn_core.presets import Recipe
@@ -14,8 +16,32 @@ def class_probabilities(
     model: nn.Module, inputs: np.ndarray, recipe: Recipe, report: OnProgress = silent
 ) -> np.ndarray:
     """images × classes, averaged over the heads, and over mirror images where the run trained on them."""
-    device = next(model.parameters()).device
     mirror = recipe.on_pixels and recipe.flip and recipe.augmentation == "balanced"
+
+    def predicted(batch: Tensor) -> Tensor:
+        logits = torch.cat([model(batch), model(batch.flip(2))]) if mirror else model(batch)
+        return logits.float().softmax(dim=-1).mean(dim=0)
+
+    return _in_batches(model, predicted, inputs, recipe, report)
+
+
+def last_features(model: nn.Module, inputs: np.ndarray, recipe: Recipe, report: OnProgress = silent) -> np.ndarray:
+    """What a network on pixels hands to its last layer."""
+    seen: list[Tensor] = []
+
+    def features(batch: Tensor) -> Tensor:
+        model(batch)
+        return seen.pop().half()
+
+    *_, last = (layer for layer in model.modules() if isinstance(layer, nn.Linear))
+    with last.register_forward_pre_hook(lambda _, given: seen.append(given[0])):
+        return _in_batches(model, features, inputs, recipe, report)
+
+
+def _in_batches(
+    model: nn.Module, output: Callable[[Tensor], Tensor], inputs: np.ndarray, recipe: Recipe, report: OnProgress
+) -> np.ndarray:
+    device = next(model.parameters()).device
     model.eval()
     chunks, size = [], 64 if recipe.fine_tune else 512
     with (
@@ -24,9 +50,7 @@ def class_probabilities(
     ):
         for start in range(0, len(inputs), size):
             report(Progress("Predicting", start, len(inputs)))
-            batch = torch.tensor(np.asarray(inputs[start : start + size]), device=device)
-            logits = torch.cat([model(batch), model(batch.flip(2))]) if mirror else model(batch)
-            chunks.append(logits.float().softmax(dim=-1).mean(dim=0).cpu())
+            chunks.append(output(torch.tensor(np.asarray(inputs[start : start + size]), device=device)).cpu())
     return torch.cat(chunks).numpy()
 
 

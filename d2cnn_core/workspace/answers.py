@@ -11,6 +11,9 @@ from d2cnn_core.workspace.versions import Version
 
 Kind = Literal["review", "audit"]
 
+MIGRATED, SETTLED = "format 1", "settled"
+"""The sources of an answer that is older than the log, and of one given in view of the reviewers' disagreement."""
+
 _STANDING = """SELECT item, image, label, kind, who, version, actions.id, source
     FROM actions JOIN answers ON action = actions.id
     WHERE project = ? AND NOT EXISTS (SELECT 1 FROM actions AS later WHERE later.retracts = actions.id)
@@ -35,7 +38,7 @@ class Answer(NamedTuple):
     """The labels that the person had before them, whose merges say what the class meant."""
     action: int
     source: str
-    """Empty for an answer given in the app. Else it says which kind of file it came from."""
+    """Empty for an ordinary answer in the app. Else it says which kind of file it came from, or is one of the above."""
 
 
 class Recorded(NamedTuple):
@@ -75,6 +78,7 @@ class Answers:
                 elif not (
                     last
                     and last.version_id in alike
+                    and (source != SETTLED or last.source == SETTLED)
                     and (last.label, last.kind, last.who) == (verdict.label, kind, who)
                 ):
                     new.append(verdict)
@@ -114,6 +118,20 @@ class Answers:
     def last_action(self, project_id: int) -> int:
         """0 if there is none."""
         return self._database.query("SELECT coalesce(max(id), 0) FROM actions WHERE project = ?", project_id)[0][0]
+
+    def has_new_reviews(self, project_id: int) -> bool:
+        """Whether any was given or retracted since the workspace was migrated."""
+        query = "SELECT 1 FROM actions WHERE project = ? AND kind = 'review' AND source != ? LIMIT 1"
+        return bool(self._database.query(query, project_id, MIGRATED))
+
+    def pauses(self, project_id: int) -> list[int]:
+        """The seconds between one person's answers in the app, for the latest of them."""
+        rows = self._database.query(
+            """SELECT strftime('%s', created) - lag(strftime('%s', created)) OVER (PARTITION BY who ORDER BY id)
+            FROM actions WHERE project = ? AND source = '' AND retracts IS NULL ORDER BY id DESC LIMIT 200""",
+            project_id,
+        )
+        return [row[0] for row in rows if row[0] is not None]
 
     def log(self, project_id: int) -> pd.DataFrame:
         """One row for each answer, and another when it was retracted."""

@@ -17,6 +17,8 @@ class Project:
     name: str
     rules: ClassRules
     run_in_use: int | None
+    audit_reach: int
+    """How far along the audit's order images have been handed out in files."""
 
 
 def stored_rules(rules: ClassRules) -> str:
@@ -30,7 +32,9 @@ class Projects:
     def all(self) -> list[Project]:
         """The one last opened in the app comes first, and those never opened follow, the newest first."""
         return [
-            Project(row["id"], row["name"], ClassRules(**json.loads(row["rules"])), row["run_in_use"])
+            Project(
+                row["id"], row["name"], ClassRules(**json.loads(row["rules"])), row["run_in_use"], row["audit_reach"]
+            )
             for row in self._database.query("SELECT * FROM projects ORDER BY opened DESC, id DESC")
         ]
 
@@ -55,6 +59,9 @@ class Projects:
             "WHERE id = ?",
             *(time.time(), run_id, project_id),
         )
+
+    def extend_audit(self, project_id: int, reach: int) -> None:
+        self._database.change("UPDATE projects SET audit_reach = max(audit_reach, ?) WHERE id = ?", reach, project_id)
 
     def delete(self, project: Project) -> None:
         """Its rows, all at once. Files are for the caller to remove afterwards."""

@@ -2,7 +2,9 @@
 
 import io
 import pickle
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +29,23 @@ class Pinned(NamedTuple):
     mean: np.ndarray
     matrix: np.ndarray
     """With `mean`, the projection of features. Both are empty for a run on pixels."""
+
+
+class Lesson(NamedTuple):
+    """What answers have taught a run since it trained. The first four arrays follow its rows."""
+
+    certain: np.ndarray
+    state: np.ndarray
+    """As an epoch's record, from a fit with those answers."""
+    unaided_label: np.ndarray
+    unaided_doubt: np.ndarray
+    """What the run said of an image before it learnt its answer."""
+    epoch: np.ndarray
+    """The epoch that it stands in for, with no dimensions."""
+    history: np.ndarray
+    """A row for each fit: its number of answers, and the expected, low and high numbers of wrong labels."""
+    changes: np.ndarray
+    """A row for each recent change of another label: the number of answers, the position, and the label before."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,23 @@ class RunFiles:
             raise self._damaged(f"record of epoch {epoch}")
         return state
 
+    def save_lesson(self, lesson: Lesson) -> None:
+        with atomic_write(self.folder / "lesson.npz") as file:
+            np.savez(file, **lesson._asdict())
+
+    @property
+    def lesson_stamp(self) -> str:
+        """Changes whenever the lesson does."""
+        with suppress(FileNotFoundError):
+            status = (self.folder / "lesson.npz").stat()
+            return f"{status.st_ino}:{status.st_mtime_ns}"
+        return ""
+
+    def lesson(self, epoch: int) -> Lesson | None:
+        """None if it is missing, damaged, or from before the run went on. It can be learnt again."""
+        lesson = _read_lesson(self.folder / "lesson.npz", self.lesson_stamp)
+        return lesson if lesson and lesson.epoch == epoch else None
+
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         import torch
 
@@ -82,7 +118,8 @@ class RunFiles:
             raise self._damaged("checkpoint") from None
 
     def start_again(self) -> None:
-        (self.folder / "checkpoint.pt").unlink(missing_ok=True)
+        for name in ("checkpoint.pt", "lesson.npz"):
+            (self.folder / name).unlink(missing_ok=True)
         if read_arrays(self.folder / "pinned.npz") is None:
             (self.folder / "pinned.npz").unlink(missing_ok=True)
 
@@ -93,6 +130,12 @@ class RunFiles:
 
     def _damaged(self, what: str) -> InputError:
         return InputError(f"The run's {what} is damaged or missing. Train it again with the same settings.", "restart")
+
+
+@lru_cache(maxsize=2)
+def _read_lesson(path: Path, stamp: str) -> Lesson | None:
+    arrays = read_arrays(path)
+    return Lesson(**arrays) if arrays else None
 
 
 def compact(record: EpochRecord, candidates: np.ndarray, part: slice = slice(None)) -> np.ndarray:

@@ -1,20 +1,26 @@
 """Filtering and sorting Explore's gallery."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import streamlit as st
 
 from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
+from d2cnn_core.jobs.results.lessons import recently_moved
 from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.workspace import Workspace
-from pages.panels.selection import current_selection
+from pages.panels.selection import clear_selection, current_selection
 from pages.widgets.bins import BINS
-from pages.widgets.text import notice
+from pages.widgets.text import caption, notice
 
+_KEPT: dict[str, Any] = {"bind": "query-params", "persist_state": "page"}
 _ONLY: dict[str, Callable[[Workspace, RunLabels], np.ndarray]] = {
     "Changed its mind": lambda _, results: results.changed_its_mind,
     "Differs from majority": lambda _, results: results.differs_from_majority,
+    "Moved by the last answers": lambda _, results: np.isin(
+        np.arange(len(results.dataset)), list(moved.earlier) if (moved := recently_moved(results)) else []
+    ),
     "Near-duplicate with another label": lambda workspace, results: SimilarImages(
         workspace.cache, results
     ).conflicting_duplicates(),
@@ -34,27 +40,27 @@ def filtered_rows(workspace: Workspace, results: RunLabels) -> tuple[np.ndarray,
     """The rows to show in order, and a text that changes whenever a filter does."""
     dataset = results.dataset
     by_class, by_status, by_order, more = st.columns([3, 3, 4, 3], vertical_alignment="bottom")
-    label = by_class.selectbox("Label", results.classes, None, placeholder="Any", key="label", bind="query-params")
-    status = by_status.selectbox("Status", STATUS_MEANINGS, None, placeholder="Any", key="status", bind="query-params")
-    order = by_order.selectbox("Order", _ORDERS, key="order", bind="query-params")
+    label = by_class.selectbox("Label", results.classes, None, placeholder="Any", key="label", **_KEPT)
+    status = by_status.selectbox("Status", STATUS_MEANINGS, None, placeholder="Any", key="status", **_KEPT)
+    order = by_order.selectbox("Order", _ORDERS, key="order", **_KEPT)
     with more.popover("More", icon=":material/filter_list:", width="stretch"):
-        name = st.text_input("File name contains", key="name", bind="query-params")
+        name = st.text_input("File name contains", key="name", **_KEPT)
         pair = st.multiselect(
             "Has these candidates",
             dataset.classes,
             max_selections=2,
             placeholder="One class, or a pair",
             key="pair",
-            bind="query-params",
+            **_KEPT,
         )
         ranges = {
-            "confidence": st.slider("Confidence", 0.0, 1.0, (0.0, 1.0), key="confidence", bind="query-params"),
-            "margin": st.slider("Margin", -1.0, 1.0, (-1.0, 1.0), key="margin", bind="query-params"),
+            "confidence": st.slider("Confidence", 0.0, 1.0, (0.0, 1.0), key="confidence", **_KEPT),
+            "margin": st.slider("Margin", -1.0, 1.0, (-1.0, 1.0), key="margin", **_KEPT),
         }
         only = [
             title
-            for title in list(_ONLY)[: 2 + SimilarImages(workspace.cache, results).is_available]
-            if st.checkbox(title, key=title.split()[0].lower(), bind="query-params")
+            for title in list(_ONLY)[: 3 + SimilarImages(workspace.cache, results).is_available]
+            if st.checkbox(title, key=title.split()[0].lower(), **_KEPT)
         ]
 
     keep = np.ones(len(dataset), bool)
@@ -72,11 +78,13 @@ def filtered_rows(workspace: Workspace, results: RunLabels) -> tuple[np.ndarray,
             keep &= (values >= low) & (values <= high)
     for title in only:
         keep &= _ONLY[title](workspace, results)
+    if only:
+        caption(f"Only: {'; '.join(only).lower()}. Change this under More.")
     if selection := current_selection(results):
         keep &= (selected := selection.images(results))
         with st.container(horizontal=True, vertical_alignment="center"):
             notice(f"Selected {selection.description}: {selected.sum():,}")
-            st.button("Clear", icon=":material/close:", on_click=st.session_state.pop, args=["selection", None])
+            st.button("Clear", icon=":material/close:", on_click=clear_selection)
     rows = np.flatnonzero(keep)
     signature = repr((label, status, order, name, pair, ranges, only, selection and id(selection)))
     return rows[np.argsort(_ORDERS[order](results)[rows], kind="stable")], signature

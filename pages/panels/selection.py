@@ -37,12 +37,20 @@ Points = list[dict[str, Any]]
 Chosen = tuple[Callable[[RunLabels], np.ndarray], str]
 
 
-def _selecting(results: RunLabels, key: str, choose: Callable[[Points], Chosen]) -> Callable[[], None]:
+def clear_selection() -> None:
+    st.session_state["selection"] = None
+    st.session_state["selections cleared"] = st.session_state.get("selections cleared", 0) + 1
+
+
+def _selecting(results: RunLabels, name: str, choose: Callable[[Points], Chosen]) -> dict[str, Any]:
+    """A plot's key and callback. Clear gives it a new key, or its next click would only deselect a point."""
+    key = name + f" {st.session_state.get('selections cleared')}" * ("selections cleared" in st.session_state)
+
     def copy() -> None:
         if points := st.session_state[key]["selection"]["points"]:
             st.session_state["selection"] = Selection(results.version.id, *choose(points))
 
-    return copy
+    return {"key": key, "on_select": copy}
 
 
 def image_map(workspace: Workspace, results: RunLabels, colour_by: str) -> None:
@@ -94,7 +102,7 @@ def image_map(workspace: Workspace, results: RunLabels, colour_by: str) -> None:
         "yaxis": {"visible": False},
         "annotations": _class_names(positions[dots], label, names),
     }
-    charts.show("", [trace], "map", 320, layout, on_select=_selecting(results, "map", choose))
+    charts.show("", [trace], height=320, layout=layout, **_selecting(results, "map", choose))
 
 
 def _class_names(positions: np.ndarray, label: np.ndarray, names: list[str]) -> list[dict[str, Any]]:
@@ -124,9 +132,8 @@ def distribution(results: RunLabels, quantity: str) -> None:
         getattr(results, quantity),
         quantity,
         "",
-        "distribution",
-        220,
-        on_select=_selecting(results, "distribution", choose),
+        height=220,
+        **_selecting(results, "distribution", choose),
         selection_mode="points",
     )
 
@@ -170,19 +177,16 @@ def confusions(results: RunLabels) -> None:
     axis = {
         "tickvals": list(range(len(shown))),
         "ticktext": [plot_text(results.classes[k], 14) for k in shown],
+        "ticklabeloverflow": "allow",
         "showgrid": False,
         "zeroline": False,
     }
     layout = {
-        "xaxis": axis | {"title": "Other candidate", "range": [-0.6, len(shown) - 0.4]},
+        "xaxis": axis | {"title": "Other candidate", "range": [-0.6, len(shown) - 0.4], "tickangle": -45},
         "yaxis": axis | {"title": "Label", "range": [len(shown) - 0.4, -0.6]},
     }
     charts.show(
-        "",
-        [trace],
-        "confusions",
-        370,
-        layout,
-        on_select=_selecting(results, "confusions", choose),
-        selection_mode="points",
+        "", [trace], height=370, layout=layout, **_selecting(results, "confusions", choose), selection_mode="points"
     )
+    if len(shown) < classes:
+        st.caption(f"The {len(shown)} most confused of {classes:,} classes. Under More, filter by any pair.")

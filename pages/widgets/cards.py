@@ -20,13 +20,11 @@ Card = dict[str, Any]
 
 def component(name: str, *parts: str) -> Callable[..., Any]:
     """`parts` name the further scripts and styles that it shares with others."""
-    css = "".join(asset(f"{part}.css") for part in ("cards", *parts))
-    return st.components.v2.component(
-        name, css=css, js="".join(asset(f"{part}.js") for part in ("cards", *parts, name))
-    )
+    css, js = ("".join(asset(f"{part}.{kind}") for part in ("cards", *parts, name)) for kind in ("css", "js"))
+    return st.components.v2.component(name, css=css, js=js)
 
 
-def _bar(
+def class_bar(
     classes: Sequence[str],
     k: int,
     value: float | None,
@@ -48,7 +46,7 @@ def plain_card(dataset: Dataset, row: int, picture: str, most: int = 4) -> Card:
     """An image with its candidates, and nothing that a run thinks of it."""
     votes = dataset.votes_of(row)
     candidates = sorted(np.flatnonzero(dataset.candidates[row]).tolist(), key=lambda k: -votes.get(k, 0))
-    bars = [_bar(dataset.classes, k, None, votes.get(k)) for k in sorted(candidates[:most])]
+    bars = [class_bar(dataset.classes, k, None, votes.get(k)) for k in sorted(candidates[:most])]
     note = f"{most} of {len(candidates)} candidates" if len(candidates) > most else ""
     return {"name": dataset.names[row], "picture": picture, "status": "", "note": note, "bars": bars}
 
@@ -63,7 +61,7 @@ def result_card(results: RunLabels, row: int, picture: str, most: int = 4, best_
         worth_showing.add(int(results.runner_up[row]))
     shown = sorted(worth_showing, key=lambda k: (k != label, -targets.get(k, 0), k))[:most]
     bars = [
-        _bar(
+        class_bar(
             results.classes,
             k,
             round(targets.get(k, 0), 3) if targets else None,

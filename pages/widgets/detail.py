@@ -10,6 +10,7 @@ from d2cnn_core.jobs.results.labels import STATUSES, RunLabels
 from d2cnn_core.jobs.results.pictures import original_address
 from d2cnn_core.jobs.results.reasons import reasons
 from d2cnn_core.jobs.results.similarity import SimilarImages
+from d2cnn_core.wording import percent
 from d2cnn_core.workspace import Workspace
 from pages.widgets import charts
 from pages.widgets.answering import give
@@ -38,7 +39,7 @@ def _dialog(workspace: Workspace, results: RunLabels) -> None:
         if picture := original_address(workspace, results.version, row, _LONGEST_SIDE):
             st.html(f'<img class="d2-picture" src="{escape(picture)}" alt="">')
         label = results.label[row]
-        verdict = f"{results.classes[label]}, {results.confidence[row]:.0%} confident, " if label >= 0 else ""
+        verdict = f"{results.classes[label]}, {percent(results.confidence[row])} confident, " if label >= 0 else ""
         caption(f"{results.dataset.names[row]}: {verdict}{STATUSES[results.status[row]]}")
         _correction(workspace, results, row)
         _votes(results, row)

@@ -9,6 +9,7 @@ import streamlit as st
 from d2cnn_core.jobs.projects.management import listed_runs
 from d2cnn_core.jobs.results.labels import RunLabels, load_labels
 from d2cnn_core.jobs.runs.launching import delete_run, is_live, start_new_run
+from d2cnn_core.jobs.runs.learning import catch_up
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.projects import Project
 from d2cnn_core.workspace.runs import Run
@@ -117,6 +118,7 @@ def labels_of(shown: Shown) -> RunLabels:
         _empty("This page fills once a run has finished its first epoch.", "Go to Train", partial(go_to, "train"))
     if not run.epochs_done:
         _without_epochs(workspace, run)
+    catch_up(workspace, run)
     return load_labels(workspace, run)
 
 

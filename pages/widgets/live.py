@@ -8,8 +8,8 @@ import streamlit as st
 
 from d2cnn_core.errors import GoneError
 from d2cnn_core.jobs.background import Job
-from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.runs.launching import is_live, progress_of
+from d2cnn_core.jobs.runs.learning import learning_news
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 from pages.widgets.text import caption
@@ -72,11 +72,6 @@ def redraw_when(news: Callable[[], object], seen: object) -> None:
     poll()
 
 
-def keep_current(workspace: Workspace, results: RunLabels) -> None:
-    """Draw the page again when an answer or an epoch arrives from elsewhere."""
-
-    def news() -> object:
-        run = as_it_is_now(workspace, results.run)
-        return run.epochs_done, run.state, workspace.answers.last_action(run.project_id)
-
-    redraw_when(news, (results.run.epochs_done, results.run.state, results.answers.last_action))
+def keep_current(workspace: Workspace, run: Run, seen: str) -> None:
+    """Draw the page again when an answer or an epoch arrives from elsewhere, or the run has learnt something."""
+    redraw_when(lambda: learning_news(workspace, as_it_is_now(workspace, run)), seen)

@@ -84,7 +84,9 @@ def show_known_error(error: Exception) -> bool:
 
 @cache
 def asset(name: str) -> str:
-    return (app_folder() / "assets" / name).read_text(encoding="utf-8")
+    """Empty if there is none, since not every script has a style."""
+    path = app_folder() / "assets" / name
+    return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
 def typed_path(text: str) -> Path | None:

@@ -93,7 +93,7 @@ def test_exploring(page, address, workspace, toy):
     expect(page.get_by_text(f"confidence of 0.95 to 1.00: {(results.confidence >= 0.95).sum()}")).to_be_visible()
     press(page, "Clear")
     page.get_by_text("Confusions").click()
-    square = page.locator(".st-key-confusions .point").first
+    square = page.locator("[class*=st-key-confusions] .point").first
     square.scroll_into_view_if_needed()
     square.click(force=True)
     expect(page.get_by_text("labelled donkey with horse as a candidate")).to_be_visible()
@@ -167,55 +167,6 @@ def test_a_partial_search_says_so_and_every_search_and_trial_can_be_opened(page,
     settle(page)
     press(page, "Explore it")
     page.wait_for_url(re.compile(rf"/explore.*run={workspace.runs.get(last).id}"))
-
-
-WATCH_KEYS = """review => {
-    window.pressed = [];
-    const note = () => window.pressed.push([review.dataset.image, review.querySelector('.choices .text')?.textContent]);
-    window.addEventListener('keydown', note, true);
-}"""
-
-
-def test_reviewing_by_keyboard(page, workspace, toy):
-    project_id = trained(workspace, toy).run.project_id
-
-    def saved():
-        return answers_of(workspace, project_id)
-
-    with serve(workspace.folder) as server:
-        page.goto(f"{server.address}/review")
-        review = page.locator(".review")
-        review.evaluate(WATCH_KEYS)
-        for pause in [300] * 20 + [15] * 25:
-            page.keyboard.press("1")
-            page.wait_for_timeout(pause)
-        pressed = page.evaluate("window.pressed")
-        assert len({image for image, _ in pressed[:20] if image}) == 20
-        on_screen = [(image, label) for image, label in pressed if image]
-        wait_until(page, lambda: list(saved().items()) == on_screen)
-
-        expect(page.locator(".saved")).to_contain_text("Saved")
-        page.keyboard.press("u")
-        expect(review).to_have_attribute("data-image", on_screen[-1][0])
-        expect(page.locator(".saved")).to_contain_text(f"Undone: {on_screen[-1][0]}")
-        assert list(saved().items()) == on_screen[:-1]
-        for key in "sux":
-            page.keyboard.press(key)
-            expect(page.locator(".saved")).not_to_have_text("Saving…")
-        assert saved()[on_screen[-1][0]] is None
-
-    with serve(workspace.folder) as server:
-        page.goto(f"{server.address}/review")
-        expect(page.get_by_text(f"{len(on_screen)} answered")).to_be_visible()
-        page.get_by_role("tab", name="Audit").click()
-        expect(page.locator(".saved")).to_contain_text("Press a digit")
-        expect(page.get_by_text("Label a random sample")).to_be_visible()
-        settle(page)
-        page.keyboard.press("1")
-        expect(page.get_by_text("From 1 checked")).to_be_visible()
-        page.get_by_role("tab", name="A class at a time").click()
-        press(page, "Accept these")
-        wait_until(page, lambda: len(saved()) > len(on_screen) + 5)
 
 
 def test_each_address_on_a_fresh_server(page, workspace):

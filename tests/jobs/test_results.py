@@ -7,7 +7,6 @@ import pytest
 from d2cnn_core.analysis.estimates import estimates
 from d2cnn_core.analysis.health import run_warnings
 from d2cnn_core.jobs.export.writing import exported_rows
-from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.comparison import differing_settings, disagreements
 from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.results.review import doubtful_first
@@ -37,21 +36,6 @@ def test_answers_win_outlive_a_new_export_and_teach(workspace, toy):
     assert second.pinned.certain[rows].tolist() == [2, EXCLUDED, EXCLUDED, -1]
     assert second.predicted[rows[0]] == 2
     assert not np.isin(rows, doubtful_first(second)).any()
-
-
-def test_an_audit_scores_the_run_and_survives_corrections(workspace, toy):
-    results = trained(workspace, toy)
-    sample = audit(results).waiting[:10]
-    assert sorted(sample) != list(range(10))
-    answers = {
-        results.dataset.names[row]: results.classes[(results.predicted[row] + (at < 2)) % 3]
-        for at, row in enumerate(sample)
-    }
-    answer(workspace, results, answers, "audit")
-    answer(workspace, results, dict(list(answers.items())[:1]))
-    checked, interval, waiting = audit(load_labels(workspace, results.run))
-    assert (checked, interval.estimate, len(waiting)) == (10, 0.8, 80)
-    assert audit(trained(workspace, toy)).checked == 9  # That run trained on the corrected one.
 
 
 def test_statuses_and_the_confidence_filter(workspace, toy, encoder):

@@ -13,15 +13,17 @@ from d2cnn_core.data.tables.headings import LABEL_NAMES
 from d2cnn_core.data.tables.table import Table
 from d2cnn_core.errors import InputError, without_settings
 from d2cnn_core.jobs.answers.class_names import ClassNamer
+from d2cnn_core.jobs.answers.disputes import DISPUTE_COLUMN
 from d2cnn_core.jobs.answers.edited_exports import EXPORT_COLUMNS, find_original, is_export
-from d2cnn_core.jobs.answers.recording import describe_recorded, usual_reviewer
+from d2cnn_core.jobs.answers.recording import describe_recorded, reviewer_name
 from d2cnn_core.paths import full_path
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.answers import Verdict
+from d2cnn_core.workspace.answers import SETTLED, Verdict
 from d2cnn_core.workspace.versions import Version
 
-_TABLE = "table"
+TABLE = "table"
+_OUR_COLUMNS = (*EXPORT_COLUMNS, "suggested", DISPUTE_COLUMN)
 
 
 def record_answers(
@@ -37,7 +39,7 @@ def record_answers(
 
     `repeated` is for a script that gives its file on every run: it does not undo what people have said since.
     """
-    who = usual_reviewer() if who is None else who.strip()
+    who = reviewer_name(who)
     table, images, cells, notes = _read(file)
     if edited := find_original(workspace, version.project_id, table, images, cells) if is_export(table) else None:
         version = workspace.versions.get(edited.export.version_id)
@@ -54,18 +56,7 @@ def record_answers(
     else:
         items, images = _items(workspace, version, images)
 
-    given = [at for at, cell in enumerate(cells) if namer.is_answer(cell)]
-    verdicts = _verdicts(table, {at: Verdict(int(items[at]), images[at], namer.label(at, cells[at])) for at in given})
-    if strangers := [images[at] or f"row {table.lines[at]}" for at in given if not items[at]]:
-        if not verdicts:
-            raise InputError(
-                f"{table.name} names none of this project's images ({examples(strangers, 3)}). They are called "
-                f"{examples(version.dataset.names[:3])} and so on."
-            )
-        notes.append(
-            f"Skipped {counted(len(strangers), 'answer')} for no image, or for several: {examples(strangers)}."
-        )
-
+    verdicts = _verdicts(table, version, namer, items, images, cells, notes)
     if edited:
         since = edited.export.last_action
         recorded = workspace.answers.add(
@@ -77,13 +68,31 @@ def record_answers(
             source,
         )
     else:
-        if isinstance(file, Path):
-            workspace.versions.protect(version.project_id, full_path(file))
+        _protect(workspace, version, file)
         if repeated:
-            recorded = workspace.answers.add_once(version, verdicts, who, _TABLE)
+            recorded = workspace.answers.add_once(version, verdicts, who, TABLE)
         else:
-            recorded = workspace.answers.add(version, verdicts, "review", who, source=_TABLE)
+            source = SETTLED if DISPUTE_COLUMN in table.columns else TABLE
+            recorded = workspace.answers.add(version, verdicts, "review", who, source=source)
     return [*describe_recorded(recorded, len(verdicts), table.name), *notes]
+
+
+def read_verdicts(
+    workspace: Workspace, version: Version, file: Labels, new_classes: bool
+) -> tuple[str, list[Verdict], list[str]]:
+    """A plain table's name and answers, and notes on what was left out."""
+    table, images, cells, notes = _read(file)
+    if is_export(table):
+        raise InputError(f'{table.name} holds a model\'s labels. Give a table with the columns "image" and "answer".')
+    namer = ClassNamer(workspace, version, table, new_classes)
+    verdicts = _verdicts(table, version, namer, *_items(workspace, version, images), cells, notes)
+    _protect(workspace, version, file)
+    return table.name, verdicts, notes
+
+
+def _protect(workspace: Workspace, version: Version, file: Labels) -> None:
+    if isinstance(file, Path):
+        workspace.versions.protect(version.project_id, full_path(file))
 
 
 def _read(file: Labels) -> tuple[Table, list[str], list[str], list[str]]:
@@ -103,10 +112,7 @@ def _read(file: Labels) -> tuple[Table, list[str], list[str], list[str]]:
     unused = [
         name
         for at, name in enumerate(table.columns)
-        if at not in (image, answer)
-        and not table.is_unnamed(at)
-        and name not in EXPORT_COLUMNS
-        and any(table.cells(at))
+        if at not in (image, answer) and not table.is_unnamed(at) and name not in _OUR_COLUMNS and any(table.cells(at))
     ]
     notes = [f'Only "{table.columns[answer]}" was read for answers, and not: {examples(unused)}.'] if unused else []
     return table, table.cells(image), table.cells(answer), notes
@@ -125,7 +131,30 @@ def _items(workspace: Workspace, version: Version, images: list[str]) -> tuple[n
     ).tolist()
 
 
-def _verdicts(table: Table, by_row: dict[int, Verdict]) -> list[Verdict]:
+def _verdicts(
+    table: Table,
+    version: Version,
+    namer: ClassNamer,
+    items: np.ndarray,
+    images: list[str],
+    cells: list[str],
+    notes: list[str],
+) -> list[Verdict]:
+    given = [at for at, cell in enumerate(cells) if namer.is_answer(cell)]
+    verdicts = _one_each(table, {at: Verdict(int(items[at]), images[at], namer.label(at, cells[at])) for at in given})
+    if strangers := [images[at] or f"row {table.lines[at]}" for at in given if not items[at]]:
+        if not verdicts:
+            raise InputError(
+                f"{table.name} names none of this project's images ({examples(strangers, 3)}). They are called "
+                f"{examples(version.dataset.names[:3])} and so on."
+            )
+        notes.append(
+            f"Skipped {counted(len(strangers), 'answer')} for no image, or for several: {examples(strangers)}."
+        )
+    return verdicts
+
+
+def _one_each(table: Table, by_row: dict[int, Verdict]) -> list[Verdict]:
     first: dict[int, int] = {}
     for at, verdict in by_row.items():
         if verdict.item and by_row[first.setdefault(verdict.item, at)].label != verdict.label:

@@ -13,6 +13,7 @@ from d2cnn_core.data.names import spelling_key
 from d2cnn_core.records import EXCLUDED
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
+from d2cnn_core.workspace.answers import Answer
 from d2cnn_core.workspace.versions import Version
 
 UNANSWERED = -1
@@ -26,14 +27,15 @@ class Placed:
     label: np.ndarray
     """A position in `classes`, EXCLUDED or UNANSWERED."""
     teaches: np.ndarray
-    """Whether the answer that counts is a review's. An audit's never trains, so that it can score any run."""
+    """An audited image never trains, even if it is reviewed afterwards, so that it can score any run."""
     audited: np.ndarray
-    set_aside: np.ndarray
-    """The action of an answer that does not apply here, or 0."""
+    given_at: np.ndarray
+    """The action of its last answer, even one that does not apply here, or 0."""
     classes: list[str]
     """The version's classes, then any others that answers name."""
     last_action: int
     notes: list[str]
+    first_audit: Answer | None
 
 
 class _Meaning(NamedTuple):
@@ -71,29 +73,28 @@ def place_answers(workspace: Workspace, version: Version) -> Placed:
     codes = {key: code for code, key in enumerate(classes)}
     meaning = cache(lambda label, version_id: _meaning(label, rules[version_id], version.rules, present))
 
-    label, teaches = np.full(len(items), UNANSWERED), np.zeros(len(items), bool)
-    set_aside = np.zeros(len(items), int)
+    label, given_at = np.full(len(items), UNANSWERED), np.zeros(len(items), int)
     noted: dict[str, list[str]] = defaultdict(list)
     for answer, row in zip(current.values(), pd.Index(items).get_indexer(list(current)), strict=True):
         if row < 0:
             if answer.image in names and items[names.get_loc(answer.image)] not in current:
                 noted["Set aside, as they were given for another picture of the same name"].append(answer.image)
             continue
-        teaches[row] = answer.kind == "review"
+        given_at[row] = answer.action
         if answer.label is None:
             label[row] = EXCLUDED
             continue
         name, note = meaning(answer.label, answer.version_id)
         if note:
             noted[note].append(f"{names[row]}: {answer.label}")
-        if name is None:
-            set_aside[row] = answer.action
-        else:
+        if name is not None:
             classes.setdefault(key := spelling_key(name), name)
             label[row] = codes.setdefault(key, len(codes))
-    audited = np.isin(items, [answer.item for answer in standing if answer.kind == "audit"]) & (label != UNANSWERED)
+    audits, answered = [answer for answer in standing if answer.kind == "audit"], label != UNANSWERED
+    audited = np.isin(items, [answer.item for answer in audits]) & answered
     notes = [f"{note}: {counted(len(which), 'answer')} ({examples(which, 3)})." for note, which in noted.items()]
-    return Placed(items, label, teaches, audited, set_aside, list(classes.values()), last_action, notes)
+    teaches, first_audit = answered & ~audited, next(iter(audits), None)
+    return Placed(items, label, teaches, audited, given_at, list(classes.values()), last_action, notes, first_audit)
 
 
 def taught_classes(version: Version, answers: Placed) -> np.ndarray:

@@ -24,6 +24,10 @@ def usual_reviewer() -> str:
     return ""
 
 
+def reviewer_name(given: str | None) -> str:
+    return usual_reviewer() if given is None else given.strip()
+
+
 def describe_kept(kept: Sequence[Answer]) -> str:
     listed = (f"{each.image}: {each.label or NONE_OR_SEVERAL}" + f", by {each.who}" * bool(each.who) for each in kept)
     return f"Kept {counted(len(kept), 'later answer')} ({'; '.join(islice(listed, 3))}{'; …' * (len(kept) > 3)})."
@@ -44,6 +48,7 @@ class Step(NamedTuple):
     version: Version
     verdicts: list[Verdict]
     kind: Kind
+    source: str
     action: int
 
     @property
@@ -62,19 +67,26 @@ class Reviewer:
     done: list[Step] = field(default_factory=list)
     undone: list[Step] = field(default_factory=list)
 
-    def answer(self, version: Version, verdicts: Sequence[Verdict], kind: Kind, since: int) -> Recorded:
+    def answer(
+        self, version: Version, verdicts: Sequence[Verdict], kind: Kind, since: int, source: str = ""
+    ) -> Recorded:
         """An image that was answered after the action `since` keeps that answer."""
         self.undone.clear()
-        return self._record(version, verdicts, kind, since)
+        return self._record(version, verdicts, kind, since, source)
 
-    def _record(self, version: Version, verdicts: Sequence[Verdict], kind: Kind, since: int) -> Recorded:
+    def _record(self, version: Version, verdicts: Sequence[Verdict], kind: Kind, since: int, source: str) -> Recorded:
         self.workspace.versions.get(version.id)  # Says so if the project was deleted.
         own = {step.action for step in self.done}
         recorded = self.workspace.answers.add(
-            version, verdicts, kind, self.name, lambda answer: answer.action > since and answer.action not in own
+            version,
+            verdicts,
+            kind,
+            self.name,
+            lambda answer: answer.action > since and answer.action not in own,
+            source,
         )
         if recorded.action:
-            self.done.append(Step(version, recorded.verdicts, kind, recorded.action))
+            self.done.append(Step(version, recorded.verdicts, kind, source, recorded.action))
         return recorded
 
     def undo(self) -> Step:
@@ -85,4 +97,4 @@ class Reviewer:
     def redo(self) -> Recorded:
         """Someone else's answer since then stays."""
         step = self.undone.pop()
-        return self._record(step.version, step.verdicts, step.kind, step.action)
+        return self._record(step.version, step.verdicts, step.kind, step.action, step.source)

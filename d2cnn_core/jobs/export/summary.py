@@ -10,6 +10,7 @@ from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
 from d2cnn_core.jobs.results.review import doubtful_first
 from d2cnn_core.paths import app_folder
+from d2cnn_core.wording import percent
 from d2cnn_core.workspace import Workspace
 
 
@@ -20,13 +21,14 @@ def summary_html(workspace: Workspace, results: RunLabels) -> str:
     template = jinja2.Template((app_folder() / "assets" / "summary.html").read_text(encoding="utf-8"), autoescape=True)
     return template.render(
         results=results,
-        findings=findings(results),
+        percent=percent,
+        findings=findings(workspace, results),
         statuses=[(name, count, STATUS_MEANINGS[name]) for name, count in results.status_counts().items() if count],
         classes=sorted(zip(results.classes, sizes.tolist(), strict=True), key=lambda pair: -pair[1]),
         doubtful=[
             (picture, results.dataset.names[row], results.classes[results.label[row]], results.confidence[row])
             for row, picture in zip(doubtful, pictures, strict=True)
         ],
-        annotators=results.annotators().head(25).dropna().to_numpy().tolist(),
+        annotators=results.annotators().head(25).dropna().to_dict("records"),
         recipe=asdict(results.run.recipe),
     )

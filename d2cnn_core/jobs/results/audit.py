@@ -1,30 +1,58 @@
-"""What a person's answers to a random sample say of a run's accuracy."""
+"""What people's answers to a blind, random sample say of the accuracy of all the labels."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from d2cnn_core.analysis.scoring import Interval, wilson_interval
+from d2cnn_core.analysis.auditing import Labelled, wrong_among
 from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.wording import counted
+from d2cnn_core.workspace import Workspace
 
 
 class Audit(NamedTuple):
     checked: int
-    accuracy: Interval | None
-    waiting: np.ndarray
-    """The rows to check next."""
+    mistakes: int = 0
+    """Among those checked."""
+    accuracy: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def describe(self) -> str:
+        if self.accuracy is None:
+            return "No image has been audited yet."
+        return (
+            f"An audit of {counted(self.checked, 'random image')} found {counted(self.mistakes, 'mistake')}. It puts "
+            f"the accuracy of all the labels at {self.accuracy:.1%} (95% interval {self.low:.1%} to {self.high:.1%}), "
+            "with answered images counted as right."
+        )
 
 
-def audit(results: RunLabels) -> Audit:
-    """Scores the labels that no review has touched, in an order that is random but the same for every run."""
-    names, audited = results.dataset.names, results.answers.audited
-    # An image corrected after its audit stays in the sample, or fixing the mistakes found would flatter the score.
-    eligible = audited | ~results.answered
-    eligible[results.rows[results.pinned.certain != -1]] = False
-    rows = results.rows[eligible[results.rows]]
-    checked = rows[audited[rows]]
-    waiting = rows[~audited[rows]]
-    right = int((results.label[checked] == results.predicted[checked]).sum())
-    order = np.argsort(pd.util.hash_array(names[waiting].to_numpy(object), categorize=False))
-    return Audit(len(checked), wilson_interval(right, len(checked)) if len(checked) else None, waiting[order])
+def audit_places(items: np.ndarray) -> np.ndarray:
+    """Each item's place in an order that is random, but the same for every run and import."""
+    return (pd.util.hash_array(items) >> 1).astype(np.int64)
+
+
+def audit_queue(results: RunLabels) -> np.ndarray:
+    rows = results.rows[~results.answered[results.rows]]
+    return rows[np.argsort(audit_places(results.answers.items[rows]))]
+
+
+def audit(workspace: Workspace, results: RunLabels) -> Audit:
+    answers, (said, doubt) = results.answers, results.unaided
+    sampled, labelled = answers.audited & (results.position >= 0), results.label >= 0
+    if answers.first_audit is None or not sampled.any() or not labelled.any():
+        return Audit(0)
+    wrong, rest = (results.label != said) | ~labelled, labelled & ~results.answered
+    reviewed = answers.teaches & (answers.given_at > answers.first_audit.action) & (said >= 0)
+    # Images that were imported after the audit began are judged apart, by those of them that it has drawn since.
+    is_old = np.isin(answers.items, workspace.versions.items(workspace.versions.get(answers.first_audit.version_id)))
+    counts = [
+        wrong_among(
+            doubt[rest & part], *(Labelled(doubt[which & part], wrong[which & part]) for which in (sampled, reviewed))
+        )
+        for part in (is_old, ~is_old)
+    ]
+    accuracy, high, low = (1 - np.sum(counts, axis=0) / labelled.sum()).round(6).tolist()
+    return Audit(int(sampled.sum()), int(wrong[sampled].sum()), accuracy, low, high)

@@ -1,12 +1,15 @@
 """A run in a few sentences."""
 
+import math
 from typing import Any
 
+from d2cnn_core.analysis.agreement import agreement
 from d2cnn_core.analysis.changes import describe_changes
 from d2cnn_core.errors import Message
 from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.wording import counted
+from d2cnn_core.workspace import Workspace
 
 IN_SAMPLE = "This network trained on the images that it judges, so its confidence is in-sample, and may be too high."
 
@@ -18,7 +21,7 @@ LONE_VOTES = Message(
 )
 
 
-def findings(results: RunLabels) -> list[str]:
+def findings(workspace: Workspace, results: RunLabels) -> list[str]:
     last = results.figures.iloc[-1]
     recipe = results.run.recipe
     where = "held-out images" if recipe.folds or recipe.holdout else "the training images"
@@ -30,19 +33,17 @@ def findings(results: RunLabels) -> list[str]:
         f"{last['approximated_accuracy']:.1%}.",
     ]
     lines += describe_changes(results.dataset, results.label, results.classes)
-    checked, interval, _ = audit(results)
-    if interval:
-        lines.append(
-            f"An audit of {counted(checked, 'random image')} puts the accuracy of unreviewed labels at "
-            f"{interval.estimate:.1%} (95% interval {interval.low:.1%} to {interval.high:.1%})."
-        )
+    lines += agreement(results.dataset).describe()
+    if (audited := audit(workspace, results)).checked:
+        lines.append(audited.describe())
     if (accuracy := results.accuracy()) is not None:
         lines.append(f"Against the true labels, {accuracy:.1%} are right.")
     return lines
 
 
-def summary_values(results: RunLabels) -> dict[str, Any]:
+def summary_values(workspace: Workspace, results: RunLabels) -> dict[str, Any]:
     """The same for a program, as --json prints it."""
+    alpha = agreement(results.dataset).overall
     return {
         "run": results.run.name,
         "project": results.version.name,
@@ -50,6 +51,7 @@ def summary_values(results: RunLabels) -> dict[str, Any]:
         "statuses": results.status_counts(),
         "wrong": results.wrong._asdict(),
         "differs_from_majority": int(results.differs_from_majority.sum()),
-        "findings": findings(results),
+        "krippendorff_alpha": None if math.isnan(alpha) else round(alpha, 6),
+        "findings": findings(workspace, results),
         "warnings": results.warnings(),
     }

@@ -16,7 +16,7 @@ from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, place_answers
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.answers import Verdict
-from d2cnn_core.workspace.run_files import Pinned
+from d2cnn_core.workspace.run_files import Lesson, Pinned
 from d2cnn_core.workspace.runs import Run
 from d2cnn_core.workspace.versions import Version
 
@@ -41,10 +41,18 @@ class RunLabels:
     """
 
     def __init__(
-        self, run: Run, version: Version, pinned: Pinned, state: np.ndarray, figures: pd.DataFrame, answers: Placed
+        self,
+        run: Run,
+        version: Version,
+        pinned: Pinned,
+        state: np.ndarray,
+        figures: pd.DataFrame,
+        answers: Placed,
+        lesson: Lesson | None = None,
     ) -> None:
-        """`figures` ends at the epoch whose record `state` is."""
-        self.run, self.version, self.pinned, self.state = run, version, pinned, state
+        """`figures` ends at the epoch whose record `state` is. A lesson takes its place, and that of its answers."""
+        self.run, self.version, self.lesson = run, version, lesson
+        self.pinned, self.state = (pinned._replace(certain=lesson.certain), lesson.state) if lesson else (pinned, state)
         self.figures, self.answers, self.epoch = figures, answers, int(figures.index[-1])
         self.dataset, self.classes = version.dataset, answers.classes
         self.rows = self.pinned.rows
@@ -62,6 +70,9 @@ class RunLabels:
             self.label[row], self.confidence[row] = self._by_votes_alone(row)
         for array in (self.predicted, self.margin, self.weight, self.answered, self.label, self.confidence):
             array.flags.writeable = False
+
+    def but(self, answers: Placed, lesson: Lesson | None) -> "RunLabels":
+        return RunLabels(self.run, self.version, self.pinned, self.state, self.figures, answers, lesson)
 
     def _spread(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
         spread = np.full(len(self.dataset), elsewhere)
@@ -122,13 +133,20 @@ class RunLabels:
         return self._spread(changed, False)
 
     @cached_property
+    def unaided(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's label and doubt before the run knew its answer. The label is -1 if it knew from the start."""
+        taught, lesson = self.pinned.certain != UNANSWERED, self.lesson
+        label = np.where(taught, lesson.unaided_label if lesson else -1, self.state["label"])
+        doubt = np.where(taught, lesson.unaided_doubt if lesson else 0, 1 - self.state["confidence"])
+        return self._spread(label, -1), self._spread(doubt, np.nan)
+
+    @cached_property
     def wrong(self) -> Wrong:
-        """Answers that the run did not train with show how far its confidence can be trusted."""
-        checked = (self.answered & (self.label >= 0))[self.rows] & (self.pinned.certain == UNANSWERED)
+        """What the run said of images before they were answered shows how far its confidence can be trusted."""
+        said, doubted = self.unaided
+        checked = self.answered & (self.label >= 0) & (said >= 0)
         doubt = 1 - self.confidence[~self.answered & (self.label >= 0)]
-        wrong = estimate_wrong(
-            doubt, 1 - self.state["confidence"][checked], (self.label != self.predicted)[self.rows][checked]
-        )
+        wrong = estimate_wrong(doubt, doubted[checked], (self.label != said)[checked])
         if self.run.recipe.annotator_accuracy is not None:
             return wrong
         given = np.bincount(self.dataset.votes["row"], self.dataset.votes["count"].fillna(1), len(self.dataset))
@@ -197,7 +215,11 @@ class RunLabels:
 
 
 def load_labels(workspace: Workspace, run: Run, epoch: int | None = None) -> RunLabels:
-    """At the run's last epoch, unless another is named, with the answers as they are now."""
+    """With the answers as they are now, and what the run has learnt from them so far.
+
+    At an epoch that is named, it has learnt nothing from later answers.
+    """
+    lesson = run.files.lesson(run.epochs_done) if epoch is None else None
     workspace.runs.get(run.id)  # Says so if it was deleted.
     if not run.epochs_done:
         raise InputError(f'The run "{run.name}" has not finished an epoch, so it has no labels yet. Resume it first.')
@@ -207,5 +229,5 @@ def load_labels(workspace: Workspace, run: Run, epoch: int | None = None) -> Run
     if (figures := workspace.runs.figures(run).loc[:epoch]).empty:
         raise InputError(f'The run "{run.name}" has just been started again, so it has no labels yet.')
     return RunLabels(
-        run, version, run.files.pinned(), run.files.epoch(epoch), figures, place_answers(workspace, version)
+        run, version, run.files.pinned(), run.files.epoch(epoch), figures, place_answers(workspace, version), lesson
     )

@@ -9,6 +9,7 @@ from d2cnn_core.catalogue import METHODS
 from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
+from d2cnn_core.files import content_hash
 from d2cnn_core.jobs.projects.location import open_images
 from d2cnn_core.paths import expanded
 from d2cnn_core.presets import Recipe, make_recipe
@@ -97,6 +98,11 @@ def has_inputs(workspace: Workspace, run: Run, version: Version) -> bool:
     """Whether the cache holds this run's inputs, and they are this version's."""
     is_pinned = run.version_id == version.id and run.files.is_pinned
     return is_pinned and workspace.cache.array(str(run.files.pinned().inputs)) is not None
+
+
+def last_features_key(run: Run) -> str:
+    """What the cache calls the features that a network on pixels hands to its last layer."""
+    return content_hash(f"{run.files.folder.name} {run.created} {run.epochs_done}".encode())
 
 
 def create_run(

@@ -9,7 +9,7 @@ from d2cnn_core.data.images.sources import has_image_suffix, open_source
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.runs.inputs import InputMaker
 from d2cnn_core.jobs.runs.preparation import pinned_projection
-from d2cnn_core.models import build_model
+from d2cnn_core.models import trained_model
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.training.device import pick_device
 from d2cnn_core.training.inference import class_probabilities
@@ -32,8 +32,7 @@ def predict(
     inputs = InputMaker(workspace.cache, recipe, report).from_images(
         source, paths, pinned_projection(run.files.pinned())
     )
-    model = build_model(recipe, inputs.array, len(classes))
-    model.load_state_dict(checkpoint["model"])
+    model = trained_model(recipe, inputs.array, len(classes), checkpoint["model"])
     probabilities = class_probabilities(model.to(pick_device(device)), inputs.array, recipe, report)
     table = pd.DataFrame({"image": paths, "label": "", "confidence": np.nan})
     table.loc[inputs.readable, "label"] = np.array(classes, dtype=object)[probabilities.argmax(axis=1)]

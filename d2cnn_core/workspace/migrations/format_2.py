@@ -21,7 +21,8 @@ _NO_RULES = '{"rename": {}, "ignore": []}'
 _TABLES = [
     f"""CREATE TABLE projects (
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, rules TEXT NOT NULL,
-        run_in_use INTEGER REFERENCES runs ON DELETE SET NULL, opened REAL NOT NULL DEFAULT 0, created {NOW})""",
+        run_in_use INTEGER REFERENCES runs ON DELETE SET NULL, opened REAL NOT NULL DEFAULT 0, created {NOW},
+        audit_reach INTEGER NOT NULL DEFAULT -1)""",
     f"""CREATE TABLE new_versions (
         id INTEGER PRIMARY KEY AUTOINCREMENT, {_IN_PROJECT}, root TEXT NOT NULL, digest TEXT NOT NULL,
         summary TEXT NOT NULL, classes TEXT NOT NULL, rules TEXT NOT NULL, labels TEXT NOT NULL,
@@ -145,7 +146,8 @@ def _convert_decisions(connection: sqlite3.Connection, dataset_id: int, question
         for question in asking or questions:
             if (key := (question.project, made["action"])) not in actions:
                 actions[key] = connection.execute(
-                    "INSERT INTO actions (project, version, kind, who, created) VALUES (?, ?, ?, '', ?) RETURNING id",
+                    "INSERT INTO actions (project, version, kind, who, source, created) "
+                    "VALUES (?, ?, ?, '', 'format 1', ?) RETURNING id",
                     [question.project, question.versions[0]["id"], made["kind"], made["created"]],
                 ).fetchone()[0]
             connection.execute(

@@ -1,0 +1,65 @@
+"""Review a class at a time: a page of its images, accepted at once."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import streamlit as st
+
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.review import doubtful_first
+from d2cnn_core.workspace import Workspace
+from pages.widgets.answering import give, undo_bar
+from pages.widgets.cards import component, note_opened, result_cards
+
+_SIZE = 24
+_KEY = "class page"
+
+
+@dataclass
+class _Pages:
+    """Images may leave the page that is shown, but none joins it."""
+
+    number: int = 0
+    shown: list[int] = field(default_factory=list)
+    undecided: set[int] = field(default_factory=set)
+
+    def turn(self) -> None:
+        self.number, self.shown = self.number + 1, []
+
+    def bring_back(self) -> None:
+        self.undecided.clear()
+        self.turn()
+
+
+def class_pages(workspace: Workspace, results: RunLabels) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        label = st.selectbox(
+            "Class", results.classes, width=280, key="class", bind="query-params", persist_state="page"
+        )
+        undo_bar(workspace, results.run.project_id)
+    pages: _Pages = st.session_state.setdefault(key := f"pages {results.run.id} {label}", _Pages())
+    waiting = doubtful_first(results)
+    waiting = waiting[results.label[waiting] == results.classes.index(label)]
+    is_left = np.isin(waiting, list(pages.undecided))
+    pages.shown = np.array(pages.shown, int)[np.isin(pages.shown, waiting)].tolist()
+    if not pages.shown:
+        pages.turn()
+        pages.shown = waiting[~is_left][:_SIZE].tolist()
+    page = f"{key} {pages.number}"
+
+    def accept() -> None:
+        if (sent := st.session_state[_KEY].get("accepted")) and sent["page"] == f"{key} {pages.number}":
+            give(workspace, results, results.dataset.names.get_indexer(sent["accepted"]), label)
+            pages.undecided |= set(results.dataset.names.get_indexer(sent["undecided"]).tolist())
+            pages.turn()
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            f"{(~is_left).sum():,} left in this class, the most doubtful first. "
+            "Click any that do not belong and correct them, then accept the page."
+        )
+        if is_left.any():
+            st.button(f"Bring back {is_left.sum():,} undecided", on_click=pages.bring_back)
+    data = {"page": page, "cards": result_cards(workspace, results, np.array(pages.shown, int), most=1)}
+    component("class_page")(key=_KEY, data=data, on_accepted_change=accept, on_opened_change=partial(note_opened, _KEY))

@@ -1,0 +1,209 @@
+import re
+from functools import partial
+
+from playwright.sync_api import expect
+
+from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.review import doubtful_first
+from tests.app.looking import download, shown_cards, wait_until
+from tests.helpers import answer_rightly, answers_of, on_features, read_csv, trained, write
+from tools.driving import choose, go_to, press, serve, settle, type_into
+
+
+def open_queue(page, address, tab=""):
+    page.goto(f"{address}/review" + f"?tab={tab}" * bool(tab))
+    expect(page.locator(".saved")).to_contain_text("Press a digit")
+    settle(page)
+    return page.locator(".review")
+
+
+def key(page, name, outcome="Saved"):
+    before = page.locator("[role=status].saved").inner_text()
+    page.keyboard.press(name)
+    expect(page.locator("[role=status].saved")).not_to_have_text(before)
+    expect(page.locator("[role=status].saved")).to_contain_text(outcome)
+
+
+WATCH_KEYS = """review => {
+    window.pressed = [];
+    const note = () => window.pressed.push([review.dataset.image, review.querySelector('.choices .text')?.textContent]);
+    window.addEventListener('keydown', note, true);
+}"""
+
+
+def test_reviewing_by_keyboard(page, workspace, toy):
+    project_id = trained(workspace, toy).run.project_id
+
+    def saved():
+        return answers_of(workspace, project_id)
+
+    with serve(workspace.folder) as server:
+        page.goto(f"{server.address}/review")
+        review = page.locator(".review")
+        review.evaluate(WATCH_KEYS)
+        for pause in [300] * 20 + [15] * 25:
+            page.keyboard.press("1")
+            page.wait_for_timeout(pause)
+        pressed = page.evaluate("window.pressed")
+        assert len({image for image, _ in pressed[:20] if image}) == 20
+        on_screen = [(image, label) for image, label in pressed if image]
+        wait_until(page, lambda: list(saved().items()) == on_screen)
+
+        expect(page.locator(".saved")).to_contain_text("Saved")
+        page.keyboard.press("u")
+        expect(review).to_have_attribute("data-image", on_screen[-1][0])
+        expect(page.locator(".saved")).to_contain_text(f"Undone: {on_screen[-1][0]}")
+        assert list(saved().items()) == on_screen[:-1]
+        for key in "sux":
+            page.keyboard.press(key)
+            expect(page.locator(".saved")).not_to_have_text("Saving…")
+        assert saved()[on_screen[-1][0]] is None
+
+    with serve(workspace.folder) as server:
+        page.goto(f"{server.address}/review")
+        expect(page.get_by_text(f"{len(on_screen)} answered")).to_be_visible()
+        page.get_by_role("tab", name="Audit").click()
+        expect(page.locator(".saved")).to_contain_text("Press a digit")
+        expect(page.get_by_text("A random sample, without")).to_be_visible()
+        settle(page)
+        page.keyboard.press("1")
+        expect(page.get_by_text("An audit of 1 random image")).to_be_visible()
+        page.get_by_role("tab", name="A class at a time").click()
+        press(page, "Accept these")
+        wait_until(page, lambda: len(saved()) > len(on_screen) + 5)
+
+
+def test_typing_a_class_saves_only_on_enter(page, address, workspace, toy):
+    names = ["Sus scrofa x", "suxamethonium", *(f"class {number}" for number in range(498))]
+    rows = [f"{image},{'|'.join(names[at % 42 :: 42])}" for at, image in enumerate(read_csv(toy.truth)["image"])]
+    results = trained(workspace, toy, write("many.csv", "\n".join(["image,candidates", *rows])), epochs=1)
+    given = partial(answers_of, workspace, results.run.project_id)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    image = (review := open_queue(page, address)).get_attribute("data-image")
+    expect(page.locator(".choices button")).to_have_count(10)
+    expect(page.get_by_role("button", name="Undo")).to_be_in_viewport(ratio=1)
+    page.keyboard.type("/sus scrofa x1c", delay=15)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No class has that")).to_be_visible()
+    for name in ("Backspace", "Backspace"):
+        page.keyboard.press(name)
+    assert not given() and review.get_attribute("data-image") == image and not page.get_by_role("dialog").count()
+    key(page, "Enter")
+    assert given() == {image: "Sus scrofa x"}
+
+    image, tenth = review.get_attribute("data-image"), page.locator(".choices .text").last.inner_text()
+    key(page, "0")
+    assert given()[image] == tenth
+    page.set_viewport_size({"width": 390, "height": 800})
+    wait_until(page, lambda: page.locator(".review img").bounding_box()["width"] > 300)
+
+
+def test_two_reviewers_at_once(page, second_page, address, workspace, toy):
+    results, tabs, seen = trained(workspace, toy), {"w1": page, "w2": second_page}, []
+    for who, tab in tabs.items():
+        open_queue(tab, address)
+        type_into(tab, "Answering as", who)
+        expect(tab.get_by_label("Answering as")).not_to_be_focused()
+    for _ in range(10):
+        for who, tab in tabs.items():
+            seen.append([tab.locator(".review").get_attribute("data-image"), who])
+            key(tab, "1")
+    log = workspace.answers.log(results.run.project_id)
+    assert log[["image", "who"]].to_numpy().tolist() == seen and log["image"].is_unique
+
+    row = results.dataset.names.get_loc(image := seen[0][0])
+    workspace.answers.add(results.version, results.verdicts([row], None), "review", "w2")
+    page.get_by_role("tab", name="Disagreements").click()
+    expect(page.get_by_text(f"{image} · w1: {log['answer'][0]}; w2: none or several")).to_be_visible()
+    key(page, "1")
+    expect(page.get_by_text("Nothing is left here.")).to_be_visible()
+    assert answers_of(workspace, results.run.project_id)[image] == log["answer"][0]
+
+
+def test_the_queue_learns_without_moving_the_image(page, address, workspace):
+    results = on_features(workspace, epochs=4)
+    on_features(workspace, epochs=1)
+    review = open_queue(page, address)
+    choose(page, "Run", "run-1")
+    expect(review).to_have_attribute("data-image", results.dataset.names[doubtful_first(results)[0]])
+    key(page, "s", "Skipped")
+    key(page, "b", "Brought back 1 skipped image")
+    image, keys = review.get_attribute("data-image"), page.locator(".choices").inner_text()
+    assert image == results.dataset.names[doubtful_first(results)[0]]
+    answer_rightly(workspace, results, doubtful_first(results)[1:101])
+    expect(review).to_have_attribute("data-learnt", "100")
+    assert (review.get_attribute("data-image"), page.locator(".choices").inner_text()) == (image, keys)
+    said = page.get_by_text(re.compile(r"The last 100 answers changed \d+ other labels")).inner_text()
+    taught = load_labels(workspace, results.run)
+    key(page, "s", "Skipped")
+    waiting = taught.dataset.paths(doubtful_first(taught))
+    assert review.get_attribute("data-image") == next(name for name in waiting if name != image)
+
+    page.get_by_role("link", name="See them").click()
+    expect(page.get_by_text(f"{said.split()[5]} images. Click one")).to_be_visible()
+    expect(page.locator(".card .note").first).to_contain_text("Was ")
+    go_to(page, "Review")
+    page.get_by_role("tab", name="When to stop").click()
+    expect(page.get_by_text(re.compile(r"needs about \d+ more answer"))).to_be_visible()
+    go_to(page, "Export")
+    assert read_csv(download(page, "Download CSV"))["label"].tolist() == taught.table()["label"].tolist()
+
+
+def test_a_class_page_takes_only_what_it_shows(page, address, workspace, toy):
+    given = partial(answers_of, workspace, trained(workspace, toy).run.project_id)
+    page.goto(f"{address}/review?tab=A+class+at+a+time")
+    expect(page.locator(".card")).to_have_count(24)
+    corrected, undecided, *others = shown_cards(page)
+    page.get_by_label("Leave undecided").nth(1).check()
+    page.locator(".card").first.click()
+    press(page, "None or several")
+    expect(page.locator(".card")).to_have_count(23)
+    page.get_by_role("button", name="Accept these 22").dblclick()
+    press(page, "Bring back 1 undecided")
+    expect(page.locator(f".card[data-image='{undecided}']")).to_be_visible()
+    assert given() == {corrected: None} | dict.fromkeys(others, "donkey")
+
+
+def test_an_audit_is_blind_and_goes_out_as_a_file(page, address, workspace, toy):
+    trained(workspace, toy)
+    review = open_queue(page, address, "Audit")
+    assert page.locator(".choices .bar").all_inner_texts() == ["donkey", "horse", "mule"]
+    assert review.get_attribute("data-image") not in review.inner_text()
+    page.get_by_role("tab", name="Files and log").click()
+    page.get_by_role("radio", name="Audit").click()
+    expect(page.get_by_text("The sample, filled in")).to_be_visible()
+    sample, truth = read_csv(download(page, "Download the next")), read_csv(toy.truth).set_index("image")["label"]
+    filled = write("filled.csv", sample.assign(answer=sample["image"].map(truth)).to_csv(index=False))
+    page.locator("input[type=file]").set_input_files(filled)
+    settle(page)
+    press(page, "Record the answers")
+    expect(page.get_by_text("An audit of 90 random images")).to_be_visible()
+
+
+def test_explore_keeps_its_filters_and_opens_an_annotator(page, address, workspace):
+    results = on_features(workspace, epochs=4)
+    page.goto(f"{address}/explore")
+    choose(page, "Label", "Bag")
+    page.get_by_text("Confusions").click()
+    for _ in range(2):
+        settle(page)
+        page.locator("[class*=st-key-confusions] .point").first.click(force=True)
+        page.locator("button", has_text="Clear").click()
+        expect(page.get_by_text("Selected labelled")).to_have_count(0)
+    page.get_by_role("tab", name="Quality and annotators").click()
+    expect(page.get_by_text("Krippendorff's α is")).to_be_visible()
+    settle(page)
+    page.get_by_test_id("stDataFrame").first.click(position={"x": 30, "y": 52})
+    expect(page.get_by_text(f"Without {results.annotators()['annotator'][0]}, ")).to_be_visible()
+    expect(page.locator(".card .note").first).to_contain_text("Voted ")
+    page.get_by_role("tab", name="Images").click()
+    expect(page.get_by_role("combobox", name="Label")).to_have_value("Bag")
+
+    go_to(page, "Train")
+    go_to(page, "Explore")
+    page.locator(".card").first.click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("heading", name="Train", exact=True)).to_be_visible()
+    settle(page)
+    assert not page.get_by_role("dialog").count()

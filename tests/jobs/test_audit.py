@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import d2cnn_core
+from d2cnn_core.analysis.auditing import Labelled, wrong_among
+from d2cnn_core.jobs.results.audit import audit, audit_queue
+from d2cnn_core.jobs.runs.learning import learnt_labels
+from tests.helpers import answer, read_csv, trained, write
+
+
+def audited_with_two_mistakes(workspace, results):
+    sample = audit_queue(results)[:20]
+    assert sorted(sample) != list(range(20))
+    answers = {
+        results.dataset.names[row]: results.classes[(results.predicted[row] + (at < 2)) % 3]
+        for at, row in enumerate(sample)
+    }
+    answer(workspace, results, answers, "audit")
+    return answers
+
+
+def test_saving_found_mistakes_again_moves_nothing(workspace, toy):
+    answers = audited_with_two_mistakes(workspace, results := trained(workspace, toy))
+    before = audit(workspace, learnt_labels(workspace, results.run))
+    assert before[:3] == (20, 2, pytest.approx(1 - 0.1 * 70 / 90)) and before.low < before.accuracy < before.high
+    answer(workspace, results, dict(list(answers.items())[:2]))
+    again = trained(workspace, toy)
+    assert (again.pinned.certain == -1).all()
+    assert audit(workspace, learnt_labels(workspace, results.run)) == audit(workspace, again) == before
+
+
+def test_an_audit_says_nothing_of_images_that_came_later(workspace, toy):
+    votes = read_csv(toy.votes)
+    half = write("half.csv", votes[votes["image"] < "045"].to_csv(index=False))
+    audited_with_two_mistakes(workspace, trained(workspace, toy, half))
+    outcome = audit(workspace, trained(workspace, toy))
+    assert outcome.checked == 20 and outcome.low < 0.5
+
+
+def test_an_audit_by_file_is_blind_and_takes_only_what_it_drew(d2cnn, workspace, toy):
+    trained(workspace, toy)
+    assert json.loads(d2cnn("audit", "run-1", "--json").out)["checked"] == 0
+    d2cnn("audit", "run-1", "--next", 20, "--out", "sample.csv")
+    sample, truth = read_csv("sample.csv"), read_csv(toy.truth).set_index("image")["label"]
+    assert sample.columns.tolist() == ["image", "answer"] and set(sample["answer"]) == {""}
+    chosen = truth.drop(sample["image"])[:3].reset_index()
+    refused = d2cnn("audit", "run-1", "--answers", write("chosen.csv", chosen.to_csv(index=False)), status=2)
+    assert "did not draw" in refused.err
+
+    filled = sample.assign(answer=sample["image"].map(truth))
+    late = write("late.csv", pd.concat([filled[15:], chosen.rename(columns={"label": "answer"})]).to_csv(index=False))
+    outcome = d2cnn("audit", "run-1", "--answers", late, "--by", "w1", "--json")
+    assert "Skipped 3 answers" in outcome.err and "without an answer: 15 images" in outcome.err
+    assert json.loads(outcome.out)["checked"] == 5
+    result = d2cnn_core.load("run-1")
+    assert result.to_audit(15)["image"].tolist() == sample["image"][:15].tolist()
+    figures = result.audit(filled[:15], by="w2")
+    assert figures["checked"] == 20 and figures["low"] < 0.9 < figures["accuracy"] <= figures["high"]
+    assert set(result.log["kind"]) == {"audit"}
+
+
+@pytest.mark.parametrize("afterwards", ["nothing", "review", "mistakes sought out"])
+def test_the_interval_holds_and_the_estimate_is_centred(afterwards):
+    random, held, gaps = np.random.default_rng(0), [], []
+    for _ in range(400):
+        doubt = random.beta(0.3, 2.5, 1500)
+        wrong, sampled = random.random(1500) < doubt, np.arange(1500) < 100
+        chosen = {"nothing": False, "review": doubt > 0.3}.get(afterwards, wrong & (random.random(1500) < 0.5))
+        reviewed = chosen & ~sampled
+        rest = ~sampled & ~reviewed
+        found = wrong_among(doubt[rest], *(Labelled(doubt[which], wrong[which]) for which in (sampled, reviewed)))
+        held.append(found.low <= wrong[rest].sum() <= found.high)
+        gaps.append((found.estimate - wrong[rest].sum()) / 1500)
+    assert np.mean(held) >= 0.93 and abs(np.mean(gaps)) < 0.015

@@ -1,0 +1,148 @@
+"""Answers teach the other labels, and the product says what they did."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import d2cnn_core
+from d2cnn_core.analysis.wrong import estimate_wrong
+from d2cnn_core.jobs.answers import leases
+from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.lessons import recently_moved
+from d2cnn_core.jobs.results.review import doubtful_first
+from d2cnn_core.jobs.results.stopping import errors_so_far, forecast
+from d2cnn_core.jobs.runs.learning import catch_up, learnt_labels
+from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.train import train
+from tests.helpers import ROOT, answer, answer_rightly, on_features, read_csv, trained, write
+
+
+def test_answers_teach_just_as_they_would_a_new_run(workspace):
+    first = on_features(workspace)
+    action = answer_rightly(workspace, first, doubtful_first(first)[:150])
+    taught = learnt_labels(workspace, first.run)
+    frozen = load_labels(workspace, first.run, first.epoch)
+    assert (taught.label != frozen.label).any() and taught.accuracy() > first.accuracy()
+    again = train(workspace, create_run(workspace, first.version, first.run.settings))
+    assert load_labels(workspace, again).table().equals(load_labels(workspace, first.run).table())
+
+    moved = recently_moved(taught)
+    assert moved.earlier == {row: first.label[row] for row in np.flatnonzero(taught.label != frozen.label)}
+    assert moved.describe() == f"The last 150 answers changed {len(moved.earlier)} other labels."
+    assert errors_so_far(taught).to_numpy().tolist() == [list(first.wrong[:3]), list(taught.wrong[:3])]
+    assert taught.wrong.low <= (taught.label != first.version.truth).sum() <= taught.wrong.high
+
+    workspace.answers.retract(action, "tester")
+    assert learnt_labels(workspace, first.run).table().equals(first.table())
+
+
+def test_only_the_last_answers_are_reported(workspace):
+    rounds = [on_features(workspace, epochs=4)]
+    for count in (100, 6, 6):
+        answer_rightly(workspace, rounds[-1], doubtful_first(rounds[-1])[:count])
+        assert catch_up(workspace, rounds[-1].run).done.wait(100)
+        rounds.append(load_labels(workspace, rounds[-1].run))
+    start, results = rounds[1], rounds[3]
+    changed = np.flatnonzero((results.label != start.label) & ~results.answered)
+    assert recently_moved(results) == (12, {row: start.label[row] for row in changed})
+    assert errors_so_far(results).index.tolist() == [0, 100, 106, 112]
+
+
+@pytest.mark.parametrize("on_pixels", [False, True])
+def test_a_few_answers_undo_a_mistake_that_annotators_share(workspace, toy, encoder, on_pixels):
+    votes = read_csv(toy.votes)
+    is_mule = votes["image"].map(read_csv(toy.truth).set_index("image")["label"]) == "mule"
+    # Two of three annotators call every mule a horse, so the network learns that too.
+    votes.loc[is_mule, "label"] = np.where(votes["annotator"][is_mule] == "w1", "mule", "horse")
+    settings = {"epochs": 8} if on_pixels else {"backbone": encoder, "image_size": 28, "epochs": 20}
+    first = trained(workspace, toy, write("shared.csv", votes.to_csv(index=False)), **settings)
+    mules = np.flatnonzero(np.array(first.classes)[first.version.truth] == "mule")
+    answer(workspace, first, dict.fromkeys(first.dataset.names[mules[:10]], "mule"))
+    taught = learnt_labels(workspace, first.run)
+    assert (first.table(mules[10:])["label"] == "mule").mean() < 0.2
+    assert (taught.table(mules[10:])["label"] == "mule").mean() > 0.8
+    assert (
+        np.delete(taught.label == first.version.truth, mules).mean()
+        >= np.delete(first.label == first.version.truth, mules).mean()
+    )
+
+
+def test_a_round_by_file(d2cnn, workspace):
+    first = on_features(workspace, epochs=4)
+    truth = pd.Series(np.array(first.classes)[first.version.truth], first.dataset.names)
+    d2cnn("review", "run-1", "--next", 60, "--out", "next.csv")
+    table = read_csv("next.csv")
+    assert table["image"].tolist() == first.dataset.paths(doubtful_first(first)[:60]) and set(table["answer"]) == {""}
+    table.assign(answer=table["image"].map(truth)).to_csv("next.csv", index=False)
+    said = d2cnn("review", "run-1", "--answers", "next.csv", "--by", "w1", "--reach", 0.99).err
+    assert "The last 60 answers changed" in said and "99% needs about" in said and "and not:" not in said
+
+    d2cnn("export", "run-1", "--out", "taught.csv")
+    d2cnn("export", "run-1", "--out", "trained.csv", "--as-trained")
+    taught, as_trained = read_csv("taught.csv"), read_csv("trained.csv")
+    others = as_trained["status"] != "reviewed"
+    assert others.sum() == len(truth) - 60 and (taught["label"] != as_trained["label"])[others].any()
+    assert as_trained["label"][others].tolist() == first.table()["label"][others].tolist()
+    result = d2cnn_core.load("run-1")
+    result.export("python.csv", as_trained=True)
+    assert read_csv("python.csv").equals(as_trained) and result.labels["label"].tolist() == taught["label"].tolist()
+    assert not set(result.to_review(60)["image"]) & set(table["image"])
+
+
+def test_answers_still_count_where_the_run_cannot_learn(d2cnn, workspace, toy):
+    answer(workspace, trained(workspace, toy), {"000.png": "mule"})
+    shutil.rmtree(workspace.cache.folder)
+    shutil.rmtree(toy.images)
+    printed = json.loads(d2cnn("export", "run-1", "--out", "out.csv", "--json").out)
+    assert "could not teach the others" in printed["warnings"][-1] and read_csv("out.csv")["label"][0] == "mule"
+
+
+def test_a_migrated_run_learns_only_once_there_is_a_new_answer(d2cnn):
+    shutil.copytree(ROOT / "tests" / "frozen" / "format-1" / "workspace", "workspace")
+    result = d2cnn_core.load("features")
+    assert (result.labels["status"] == "reviewed").any() and result._results.lesson is None
+    result.review(result.to_review(1).eval("answer = suggested"))
+    assert result._results.lesson is not None
+
+
+def test_answers_to_doubtful_images_do_not_make_the_rest_look_surer():
+    rest, none = np.full(500, 0.12), np.empty(0)
+    before, after = estimate_wrong(rest, none, none), estimate_wrong(rest, np.full(100, 0.9), np.zeros(100, bool))
+    assert after.expected > 0.6 * before.expected and after.high > before.expected and after.low < before.low
+
+
+def test_the_forecast(workspace):
+    results = on_features(workspace, epochs=4)
+    easy, hard = (forecast(workspace, results, goal) for goal in (0.5, 0.99))
+    assert easy.describe().startswith("You can stop") and 0 < hard.fewest < hard.answers < hard.most
+    doubt = np.sort(1 - results.confidence)[::-1]
+    assert doubt[hard.answers :].sum() == pytest.approx(0.01 * len(doubt), abs=0.3)
+    assert "an assumed 5 s each" in hard.describe()
+    for row in range(8):
+        workspace.answers.add(results.version, results.verdicts([row], "Bag"), "review", "w1")
+    assert forecast(workspace, results, 0.99).is_timed
+
+
+def test_reviewers_who_disagree(d2cnn, workspace, toy):
+    trained(workspace, toy, epochs=1)
+    for who, label in {"w1": "mule", "w2": "horse", "w3": "donkey"}.items():
+        file = write(f"{who}.csv", f"image,answer\n000.png,{label}\n001.png,horse\n")
+        said = d2cnn("review", "run-1", "--answers", file, "--by", who).err
+    assert "Reviewers disagree on 1 image. See --disputed." in said
+    d2cnn("review", "run-1", "--next", 5, "--disputed", "--out", "disputed.csv")
+    table = read_csv("disputed.csv")
+    assert table.iloc[:, :3].to_numpy().tolist() == [["000.png", "", "w1: mule; w2: horse; w3: donkey"]]
+    result = d2cnn_core.load("run-1")
+    result.review(table.assign(answer="donkey"), by="w3")
+    assert result.to_review(5, disputed=True).empty
+
+
+def test_two_windows_are_handed_different_items():
+    assert leases.hand_out("one", range(10), 4) == [0, 1, 2, 3]
+    assert leases.hand_out("two", range(10), 4) == leases.hand_out("two", range(10), 4) == [4, 5, 6, 7]
+    leases.release("one")
+    assert leases.hand_out("two", range(10), 4) == [0, 1, 2, 3] and (leases.renew("one"), leases.renew("two")) == (0, 1)
+    leases.release("two")
