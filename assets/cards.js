@@ -13,7 +13,7 @@ async function ask(route, request, signal) {
   }
 }
 
-const percent = (share) => (share < 0.01 ? "<1%" : share > 0.99 && share < 1 ? ">99%" : `${Math.round(100 * share)}%`);
+const percent = (share) => (share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`);
 
 function add(parent, tag, className = "", text = "") {
   const element = parent.appendChild(document.createElement(tag));

@@ -39,7 +39,7 @@ def examples(tmp_path, monkeypatch, encoder):
     savemat("lost.mat", {"data": marks, "partial_target": marks.T, "target": marks.T})
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/projects.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/projects.md", "docs/review.md"])
 def test_commands_run(d2cnn, examples, page):
     for words in commands(page):
         d2cnn(*words, *(["--epochs", 1] if "--demo" in words else []))

@@ -37,9 +37,12 @@ def wrong_among(rest: np.ndarray, sample: Labelled, reviewed: Labelled) -> Inter
     worth = 1 / ((sizes**2 / drawn).sum() / len(rest) ** 2 + 1 / len(rest))
     estimate, low, high = (len(rest) * share for share in wilson_interval(worth * (sizes @ rates) / len(rest), worth))
     # Mistakes that a person went looking for, beyond those that reviewing by doubt would have met.
-    met = np.maximum(by_band(reviewed.doubt, reviewed.doubt), rates * by_band(reviewed.doubt))
-    sought = np.maximum(0, by_band(reviewed.doubt, reviewed.wrong) - met - np.sqrt(met)).sum()
-    return Interval(max(0, estimate - sought), math.floor(max(0, low - sought)), high)
+    found, foreseen = by_band(reviewed.doubt, reviewed.wrong), by_band(reviewed.doubt, reviewed.doubt)
+    met = np.maximum(foreseen, by_sample := rates * by_band(reviewed.doubt))
+    surely, perhaps = (
+        np.maximum(0, found - usual).sum() for usual in (met + np.sqrt(met), np.minimum(foreseen, by_sample))
+    )
+    return Interval(max(0, estimate - surely), math.floor(max(0, low - perhaps)), high)
 
 
 def _edges(rest: np.ndarray, sample: np.ndarray) -> list[float]:

@@ -24,9 +24,9 @@ from d2cnn_core.training.feed import Feed
 from d2cnn_core.training.optimisers import make_optimisers, rate_factor
 from d2cnn_core.training.tally import EpochTally
 
-# How many images an answer counts for in a linear head. One against the votes must outweigh the same mistake on its
-# look-alikes. One that bears the votes out often has a misleading picture.
-_ANSWER_WORTH = (6, 2)
+# An answer against the votes must outweigh the same mistake on its look-alikes, so in a linear head it counts as this
+# many images. One that bears the votes out often has a misleading picture, and counts once.
+_OUTVOTED_WORTH = 4
 
 
 class Trainer:
@@ -42,7 +42,7 @@ class Trainer:
         self._feed = Feed(inputs, recipe, self.device, self.method.views)
         self._fold = torch.from_numpy(problem.fold).to(self.device)
         teaches = (problem.fold != np.arange(problem.heads)[:, None]) & (problem.certain != EXCLUDED)
-        worth = np.select([problem.is_outvoted(), problem.certain >= 0], _ANSWER_WORTH, 1) if recipe.folds else 1
+        worth = np.where(problem.is_outvoted(), _OUTVOTED_WORTH, 1) if recipe.folds else 1
         self._teaches = torch.from_numpy(teaches * np.uint8(worth)).to(self.device)
         self._bfloat16 = recipe.on_pixels and uses_bfloat16(recipe.precision, self.device)
         self._forward: Any = team.wrap(self.model)

@@ -32,7 +32,9 @@ def annotators(workspace: Workspace, results: RunLabels) -> None:
         titled("Annotators", "Held against the cleaned labels, the most surely mistaken first. Click one to see why.")
         shown = table.assign(
             estimated_accuracy=table["estimated_accuracy"].round(2),
-            interval=[f"{low:.0%} to {high:.0%}" * (low >= 0) for low, high in table[["low", "high"]].to_numpy()],
+            interval=[
+                f"{low:.0%} to {high:.0%}" if low >= 0 else "" for low, high in table[["low", "high"]].to_numpy()
+            ],
         )
         columns = {
             "annotator": _column.TextColumn("Annotator"),

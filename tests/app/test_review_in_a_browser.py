@@ -123,7 +123,9 @@ def test_two_reviewers_at_once(page, second_page, address, workspace, toy):
 def test_the_queue_learns_without_moving_the_image(page, address, workspace):
     results = on_features(workspace, epochs=4)
     on_features(workspace, epochs=1)
-    review = open_queue(page, address)
+    image = (review := open_queue(page, address)).get_attribute("data-image")
+    page.reload()
+    expect(review).to_have_attribute("data-image", image)
     choose(page, "Run", "run-1")
     expect(review).to_have_attribute("data-image", results.dataset.names[doubtful_first(results)[0]])
     key(page, "s", "Skipped")

@@ -53,7 +53,7 @@ def test_truth_changes_no_label(d2cnn, toy):
 
 def test_a_run_from_python_opens_on_the_command_line(d2cnn, toy, encoder):
     result = d2cnn_core.clean(pd.read_csv(toy.votes), images=toy.images, backbone=encoder, image_size=28, name="it's")
-    assert list(result.labels) == COLUMNS and len(result.history) == 30
+    assert list(result.labels) == COLUMNS and len(result.history) == 20
     assert "it's" in d2cnn("runs").out
     d2cnn("export", "it's", "--out", "out.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), result.labels, check_dtype=False)

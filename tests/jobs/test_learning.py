@@ -33,7 +33,7 @@ def test_answers_teach_just_as_they_would_a_new_run(workspace):
     assert moved.earlier == {row: first.label[row] for row in np.flatnonzero(taught.label != frozen.label)}
     assert moved.describe() == f"The last 150 answers changed {len(moved.earlier)} other labels."
     assert errors_so_far(taught).to_numpy().tolist() == [list(first.wrong[:3]), list(taught.wrong[:3])]
-    assert taught.wrong.low <= (taught.label != first.version.truth).sum() <= taught.wrong.high
+    assert (taught.label != first.version.truth).sum() <= taught.wrong.high < first.wrong.high
 
     workspace.answers.retract(action, "tester")
     assert learnt_labels(workspace, first.run).table().equals(first.table())

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from d2cnn_core import InputError
+from d2cnn_core.cli.console import with_flag_names
 from d2cnn_core.errors import explain
 from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.results.similarity import SimilarImages
@@ -51,7 +52,7 @@ def test_a_read_only_workspace(d2cnn, workspace, toy, monkeypatch):
 
 
 def test_running_out_of_memory_names_the_setting():
-    assert "--batch-size" in explain(RuntimeError("CUDA out of memory. Tried to allocate 2 GiB"))
+    assert "--batch-size" in with_flag_names(explain(RuntimeError("CUDA out of memory. Tried to allocate 2 GiB")))
 
 
 @pytest.mark.parametrize("kept", [0, 100, 100_000])
