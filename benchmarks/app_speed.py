@@ -21,7 +21,7 @@ LAST_DRAWN = {
     "Data": "input[type=file]",
     "Train": ".margin .bins",
     "Explore": ".st-key-distribution .point",
-    "Tune": ".knob",
+    "Tune": ".knob, .d2-note",
     "Review": ".review kbd",
     "Export": "text=Download CSV",
 }

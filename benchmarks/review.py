@@ -36,14 +36,12 @@ def command(workspace: Workspace, *words: object) -> str:
 
 def reviewed(workspace: Workspace, run: str, truth: pd.Series, rounds: list[int]) -> Iterator[dict[str, float]]:
     file, out = workspace.folder / "next.csv", workspace.folder / "labels.csv"
-    for number, count in enumerate([0, *rounds]):
+    for count in [0, *rounds]:
         if count:
             command(workspace, "review", run, "--next", count, "--out", file)
             table = pd.read_csv(file, dtype=str)
-            table.assign(answer=table["image"].map(truth)).to_csv(
-                answers := file.with_stem(f"round-{number}"), index=False
-            )
-            command(workspace, "review", run, "--answers", answers)
+            table.assign(answer=table["image"].map(truth)).to_csv(file, index=False)
+            command(workspace, "review", run, "--answers", file)
         wrong = json.loads(command(workspace, "export", run, "--out", out, "--json"))["wrong"]
         table = pd.read_csv(out, dtype=str)
         really = (table["label"] != table["image"].map(truth)).sum()

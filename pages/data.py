@@ -153,7 +153,7 @@ if not labels:
     st.stop()
 
 files = str(labels[0])
-known: Preview = state.get("preview", {}).get(sources := (*labels, images), Preview())
+known: Preview = state.get("last reading", {}).get(sources := (*labels, images), Preview())
 dataset = known.imported.dataset if known.imported else None
 choice = (sources, state.get(destination(known)[1]))
 # Once for each choice, or a merge that changes which project is recognised would be taken away again.
@@ -177,7 +177,7 @@ try:
         elif job.error:
             notice(job.error, "error")
         elif job.result is not known:
-            state["preview"] = {sources: job.result}
+            state["last reading"] = {sources: job.result}
             st.rerun()  # The form offers this reading's columns and classes.
         else:
             show_preview(known)

@@ -1,6 +1,7 @@
 """The commands about projects, their answers and their annotators."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from d2cnn_core.workspace import Workspace
+    from d2cnn_core.workspace.runs import Run
 
 NextFlag = Annotated[int | None, Option("--next", min=1, metavar="N", help="Give this many images to answer.")]
 ByFlag = Annotated[str | None, Option(help="Who gave the answers. Else the name of this account.")]
@@ -42,6 +44,15 @@ def _check_out(store: "Workspace", out: Path | None, answers: Path | None = None
 
     if out:
         check_table_destination(store, out, [full_path(answers)] if answers else [])
+
+
+def _hand_out(store: "Workspace", run: "Run", table: "Callable[[], pd.DataFrame]", out: Path | None) -> None:
+    """One name can serve for round after round."""
+    from d2cnn_core.jobs.answers.answer_files import is_spent
+
+    if out and not is_spent(store, store.versions.get(run.version_id), out):
+        _check_out(store, out)
+    _give(table(), out)
 
 
 def _give(table: "pd.DataFrame", out: Path | None) -> None:
@@ -82,7 +93,8 @@ def review(
             "their log."
         )
     store, found = open_run(run, workspace)
-    _check_out(store, out, answers)
+    if log:
+        _check_out(store, out, answers)
     version = store.versions.get(found.version_id)
     if answers:
         said = record_answers(store, version, answers, by, new_classes=new_classes)
@@ -93,7 +105,7 @@ def review(
         if reach is not None:
             say(forecast(store, results, reach).describe())
         if count:
-            _give(review_table(store, results, count, disputed), out)
+            _hand_out(store, found, lambda: review_table(store, results, count, disputed), out)
     if log:
         _give(answer_log(store, found.project_id), out)
 
@@ -116,12 +128,11 @@ def audit(
     if (out and not count) or (count and as_json and not out):
         raise InputError("Give --next N --out FILE for a sample to answer, or --answers FILE to record one.")
     store, found = open_run(run, workspace)
-    _check_out(store, out, answers)
     if answers:
         say(*record_audit(store, load_labels(store, found), answers, by, new_classes))
     results = current_labels(store, found)
     if count:
-        _give(draw_audit(store, results, count), out)
+        _hand_out(store, found, lambda: draw_audit(store, results, count), out)
     outcome = audited(store, results)
     if results.answers.notes:
         say(*results.answers.notes)

@@ -55,7 +55,7 @@ def playground(workspace: Workspace, results: RunLabels, latest: Version) -> Non
         "run": run.id,
         "name": run.name,
         "about": recipe.describe_knobs(),
-        "stamp": [results.epoch, results.answers.last_action, latest.id],
+        "stamp": [results.epoch, results.answers.last_action, run.files.lesson_stamp, latest.id],
         "images": len(results.rows),
         "knobs": [
             {"name": name, "symbol": SYMBOLS[name], "title": TITLES[name], "help": KNOB_HELP[name], "value": value}

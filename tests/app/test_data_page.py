@@ -62,6 +62,8 @@ def test_a_zip_beside_a_path_is_asked_about(page, address, toy):
     page.get_by_text("The uploaded ZIP").click()
     expect(page.get_by_text(READY)).to_be_visible()
     expect(page.locator(".card img[src]")).to_have_count(6)
+    press(page, "Use this data")
+    expect(page.locator(".card img[src]")).to_have_count(12)
 
 
 def test_a_message_names_the_control(page, address):

@@ -77,6 +77,7 @@ def test_a_round_by_file(d2cnn, workspace):
     table = read_csv("next.csv")
     assert table["image"].tolist() == first.dataset.paths(doubtful_first(first)[:60]) and set(table["answer"]) == {""}
     table.assign(answer=table["image"].map(truth)).to_csv("next.csv", index=False)
+    assert "60 unrecorded answers" in d2cnn("review", "run-1", "--next", 5, "--out", "next.csv", status=2).err
     said = d2cnn("review", "run-1", "--answers", "next.csv", "--by", "w1", "--reach", 0.99).err
     assert "The last 60 answers changed" in said and "99% needs about" in said and "and not:" not in said
 
@@ -89,7 +90,9 @@ def test_a_round_by_file(d2cnn, workspace):
     result = d2cnn_core.load("run-1")
     result.export("python.csv", as_trained=True)
     assert read_csv("python.csv").equals(as_trained) and result.labels["label"].tolist() == taught["label"].tolist()
-    assert not set(result.to_review(60)["image"]) & set(table["image"])
+    d2cnn("review", "run-1", "--next", 60, "--out", "next.csv")
+    assert read_csv("next.csv")["image"].tolist() == result.to_review(60)["image"].tolist()
+    assert not set(read_csv("next.csv")["image"]) & set(table["image"])
 
 
 def test_answers_still_count_where_the_run_cannot_learn(d2cnn, workspace, toy):
@@ -132,6 +135,7 @@ def test_reviewers_who_disagree(d2cnn, workspace, toy):
         file = write(f"{who}.csv", f"image,answer\n000.png,{label}\n001.png,horse\n")
         said = d2cnn("review", "run-1", "--answers", file, "--by", who).err
     assert "Reviewers disagree on 1 image. See --disputed." in said
+    assert "write over" in d2cnn("review", "run-1", "--next", 5, "--out", toy.votes, status=2).err
     d2cnn("review", "run-1", "--next", 5, "--disputed", "--out", "disputed.csv")
     table = read_csv("disputed.csv")
     assert table.iloc[:, :3].to_numpy().tolist() == [["000.png", "", "w1: mule; w2: horse; w3: donkey"]]

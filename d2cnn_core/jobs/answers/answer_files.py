@@ -90,6 +90,23 @@ def read_verdicts(
     return table.name, verdicts, notes
 
 
+def is_spent(workspace: Workspace, version: Version, file: Path) -> bool:
+    """Whether this is a sheet of images to answer that the next one may replace. Unrecorded answers are refused."""
+    try:
+        table, images, cells, _ = _read(file)
+    except InputError:
+        return False
+    if table.columns[:2] != ["image", "answer"]:
+        return False
+    namer, (items, _) = ClassNamer(workspace, version, table, new_classes=True), _items(workspace, version, images)
+    given = {(items[at], namer.label(at, cell)) for at, cell in enumerate(cells) if namer.is_answer(cell)}
+    if lost := given - {(answer.item, answer.label) for answer in workspace.answers.standing(version.project_id)}:
+        raise InputError(
+            f"{file} holds {counted(len(lost), 'unrecorded answer')}. Record that file first, or choose another name."
+        )
+    return True
+
+
 def _protect(workspace: Workspace, version: Version, file: Labels) -> None:
     if isinstance(file, Path):
         workspace.versions.protect(version.project_id, full_path(file))
