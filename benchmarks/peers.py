@@ -45,7 +45,7 @@ def held_out_predictions(features: np.ndarray, label: np.ndarray, classes: int, 
     return min(tried, key=lambda each: log_loss(label, each[0], labels=range(classes)))
 
 
-def _by_annotator(dataset: Dataset) -> pd.DataFrame:
+def by_annotator(dataset: Dataset) -> pd.DataFrame:
     return dataset.votes.pivot(index="row", columns="annotator", values="label")
 
 
@@ -63,7 +63,7 @@ def crowdlab(dataset: Dataset, features: np.ndarray, seed: int) -> Verdict:
     if dataset.votes["row"].is_unique:  # It refuses one vote for each image.
         return majority(dataset, seed)
     predictions, _ = held_out_predictions(features, majority(dataset, seed)[0], len(dataset.classes), seed)
-    return crowdlab_given(_by_annotator(dataset), predictions)
+    return crowdlab_given(by_annotator(dataset), predictions)
 
 
 def activelab(dataset: Dataset, features: np.ndarray, truth: np.ndarray, rounds: Sequence[int]) -> Iterator[np.ndarray]:
@@ -74,7 +74,7 @@ def activelab(dataset: Dataset, features: np.ndarray, truth: np.ndarray, rounds:
     """
     from cleanlab.multiannotator import get_active_learning_scores
 
-    votes, answered, classes = _by_annotator(dataset), np.zeros(len(truth), bool), len(dataset.classes)
+    votes, answered, classes = by_annotator(dataset), np.zeros(len(truth), bool), len(dataset.classes)
     predictions, cost = held_out_predictions(features, majority(dataset, 0)[0], classes, 0)
     yield (label := crowdlab_given(votes, predictions)[0])
     for count in rounds:

@@ -1,30 +1,42 @@
 """The Python API. It runs the same jobs as the app and the command line, so its runs open in both."""
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from d2cnn_core.analysis.agreement import agreement
 from d2cnn_core.data.formats import Labels
+from d2cnn_core.data.formats.vectors import Vectors
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.answers.answer_files import record_answers
 from d2cnn_core.jobs.answers.audit_files import draw_audit, record_audit
 from d2cnn_core.jobs.answers.recording import answer_log
+from d2cnn_core.jobs.export.model import export_model
+from d2cnn_core.jobs.export.torch_dataset import CleanedImages
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.projects.management import project_table
 from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.findings import summary_values
 from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.probabilities import soft_labels
 from d2cnn_core.jobs.results.review import review_table
 from d2cnn_core.jobs.results.stopping import forecast
 from d2cnn_core.jobs.runs.learning import labels_without, learnt_labels
 from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.predict import classifier_of
 from d2cnn_core.jobs.runs.predict import predict as predict_images
 from d2cnn_core.jobs.runs.train import train
+from d2cnn_core.models.classifier import Classifier
+from d2cnn_core.progress import OnProgress, Pace, Progress, describe_progress, silent
 from d2cnn_core.settings import Settings
 from d2cnn_core.training.device import own_random_state
 from d2cnn_core.workspace import Workspace
@@ -32,6 +44,7 @@ from d2cnn_core.workspace.runs import Run
 
 PathLike = str | os.PathLike[str]
 LabelsLike: TypeAlias = PathLike | pd.DataFrame
+VectorsLike: TypeAlias = LabelsLike | tuple[Sequence[str], np.ndarray]
 
 
 class Result:
@@ -40,7 +53,7 @@ class Result:
     def __init__(self, workspace: Workspace, run: Run, notes: Sequence[str] = ()) -> None:
         self._workspace = workspace
         self.notes: list[str] = list(notes)
-        """What `clean` had to say: which project it joined, and which answers it recorded."""
+        """What `clean` had to say: the project that it joined, remarks on the files, and any answers recorded."""
         self._load(run)
 
     def _load(self, run: Run) -> None:
@@ -103,15 +116,53 @@ class Result:
         return said
 
     def export(
-        self, out: PathLike, *, format: str | None = None, min_confidence: float = 0, as_trained: bool = False
+        self,
+        out: PathLike,
+        *,
+        format: str | None = None,
+        min_confidence: float = 0,
+        as_trained: bool = False,
+        probabilities: bool = False,
     ) -> list[str]:
         """Write the labels, and say what was written. `as_trained` leaves out what later answers taught."""
         results = load_labels(self._workspace, self._results.run, self._results.epoch) if as_trained else self._results
-        return export(self._workspace, results, Path(out), format, min_confidence)
+        return export(self._workspace, results, Path(out), format, min_confidence, probabilities=probabilities)
 
-    def predict(self, images: PathLike, *, device: str = "auto") -> pd.DataFrame:
-        with own_random_state(device):
-            return predict_images(self._workspace, self._results.run, Path(images), device=device)
+    @property
+    def probabilities(self) -> pd.DataFrame:
+        """Soft labels, with a row for each image and a column for each class."""
+        results = self._results
+        return pd.DataFrame(
+            soft_labels(results, np.arange(len(results.dataset))), results.dataset.names, results.classes
+        )
+
+    def dataset(
+        self, transform: Callable[[Any], Any] | None = None, *, soft: bool = False, min_confidence: float = 0
+    ) -> CleanedImages:
+        """The labelled images for a PyTorch DataLoader, with `classes`, `images` and `targets`."""
+        return CleanedImages(self._results, transform, soft, min_confidence)
+
+    def predict(
+        self,
+        images: PathLike | None = None,
+        *,
+        device: str = "auto",
+        embeddings: VectorsLike | None = None,
+        probabilities: bool = False,
+    ) -> pd.DataFrame:
+        with own_random_state(device), _shown_progress(None) as report:
+            folder, run = None if images is None else Path(images), self._results.run
+            return predict_images(self._workspace, run, folder, report, device, _as_vectors(embeddings), probabilities)
+
+    def classifier(self) -> Classifier:
+        """A torch module from uint8 of batch × `side` × `side` × 3 to the probabilities of its `classes`."""
+        with own_random_state("cpu"):
+            return classifier_of(self._workspace, self._results.run)
+
+    def export_model(self, out: PathLike) -> str:
+        """Write the same as one ONNX file."""
+        with own_random_state("cpu"):
+            return export_model(self._workspace, self._results.run, Path(out))
 
     def __repr__(self) -> str:
         return f"<Result {self.name!r}: {self._results.version.summary}>"
@@ -119,6 +170,30 @@ class Result:
 
 def _as_labels(labels: LabelsLike) -> Labels:
     return labels if isinstance(labels, pd.DataFrame) else Path(labels)
+
+
+def _as_vectors(given: VectorsLike | None) -> Vectors | None:
+    if isinstance(given, str | os.PathLike):
+        return Path(given)
+    if given is None or isinstance(given, pd.DataFrame) or (isinstance(given, tuple) and len(given) == 2):
+        return given
+    raise InputError("Rows are joined by name, never by position. Give a DataFrame, or the pair (names, array).")
+
+
+@contextmanager
+def _shown_progress(wanted: bool | None) -> Iterator[OnProgress]:
+    """Unasked only in a notebook."""
+    with tqdm(
+        total=1, disable=not ("ipykernel" in sys.modules if wanted is None else wanted), bar_format="{desc} {bar}"
+    ) as bar:
+        pace = Pace()
+
+        def report(progress: Progress) -> None:
+            pace.update(progress)
+            bar.set_description_str(describe_progress(pace), refresh=False)
+            bar.update((progress.done / progress.total if progress.total else 0) - bar.n)
+
+        yield silent if bar.disable else report
 
 
 def clean(
@@ -131,6 +206,9 @@ def clean(
     workspace: PathLike | None = None,
     project: str | None = None,
     answers: LabelsLike | None = None,
+    embeddings: VectorsLike | None = None,
+    predictions: LabelsLike | None = None,
+    progress: bool | None = None,
     **settings: Any,
 ) -> Result:
     """Train on the candidates or votes in `labels`, and choose one label per image.
@@ -147,13 +225,15 @@ def clean(
         options or ImportOptions(),
         None if truth is None else _as_labels(truth),
         importing.rules_of(store, project),
+        _as_vectors(embeddings),
+        _as_vectors(predictions),
     )
-    with own_random_state(chosen.device):
-        version, remark = importing.store(store, imported, project)
-        notes = [remark]
+    with own_random_state(chosen.device), _shown_progress(progress) as report:
+        version, remark = importing.store(store, imported, project, report)
+        notes = [remark, *imported.notes]
         if answers is not None:
             notes += record_answers(store, version, _as_labels(answers), repeated=True)
-        return Result(store, train(store, create_run(store, version, chosen, name)), notes)
+        return Result(store, train(store, create_run(store, version, chosen, name), report), notes)
 
 
 def load(run: str, *, workspace: PathLike | None = None) -> Result:
@@ -163,10 +243,17 @@ def load(run: str, *, workspace: PathLike | None = None) -> Result:
 
 
 def predict(
-    run: str | Result, images: PathLike, *, workspace: PathLike | None = None, device: str = "auto"
+    run: str | Result,
+    images: PathLike | None = None,
+    *,
+    workspace: PathLike | None = None,
+    device: str = "auto",
+    embeddings: VectorsLike | None = None,
+    probabilities: bool = False,
 ) -> pd.DataFrame:
-    """image, label and confidence for each new image."""
-    return (run if isinstance(run, Result) else load(run, workspace=workspace)).predict(images, device=device)
+    """image, label and confidence for each new image or embedding."""
+    result = run if isinstance(run, Result) else load(run, workspace=workspace)
+    return result.predict(images, device=device, embeddings=embeddings, probabilities=probabilities)
 
 
 def projects(*, workspace: PathLike | None = None) -> pd.DataFrame:

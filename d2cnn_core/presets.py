@@ -5,17 +5,18 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from d2cnn_core.catalogue import METHODS
-from d2cnn_core.settings import SCRATCH_BACKBONES, Settings
+from d2cnn_core.settings import DEFAULT_ENCODER, SCRATCH_BACKBONES, Settings
 from d2cnn_core.steering import SYMBOLS, describe_values, parse_turns
 
 _MOST_WEIGHED_CELLS = 20_000_000
+_BLIND_STEPS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Settings):
     """The settings with nothing left to `auto` or the preset, and what only a preset chooses.
 
-    The backbone is "features" where the input brings its own.
+    The backbone is "features" where the input brings its own, and "none" where it has neither those nor images.
     """
 
     epochs: int
@@ -37,10 +38,25 @@ class Recipe(Settings):
     augmentation: str = "balanced"
     """random, as in the paper; or balanced, which alternates flips, ends without shifts, and predicts both ways."""
     grey: bool = False
+    own_pooling: bool = False
+    """Pool as the encoder was built to. Runs of format 1 took every first token for a class token."""
+
+    @property
+    def is_blind(self) -> bool:
+        return self.backbone == "none"
+
+    @property
+    def reads_images(self) -> bool:
+        return self.backbone not in ("features", "none")
 
     @property
     def on_pixels(self) -> bool:
         return self.fine_tune or self.backbone in SCRATCH_BACKBONES
+
+    @property
+    def predicts_both_ways(self) -> bool:
+        """For an image and its mirror image."""
+        return self.on_pixels and self.flip and self.augmentation == "balanced"
 
     @property
     def ramp_epochs(self) -> float:
@@ -69,7 +85,9 @@ def temporal_weight(epochs_done: float, t_max: float, ramp_epochs: float) -> flo
     return t_max * math.exp(-5 * (1 - risen) ** 2)
 
 
-def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool, classes: int) -> Recipe:
+def make_recipe(
+    settings: Settings, backbone: str, images: int, has_votes: bool, classes: int, is_embedded: bool = False
+) -> Recipe:
     """`backbone` is the settled one, never "auto"."""
     if settings.preset == "paper":
         values = _paper(backbone)
@@ -77,7 +95,9 @@ def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool,
         values = _fine_tuning(settings.preset)
     elif backbone in SCRATCH_BACKBONES:
         values = _from_scratch(settings.preset, images)
-    elif backbone == "features" and not has_votes and images <= 20_000:
+    elif backbone == "none":
+        values = _heads(settings.preset, images, _BLIND_STEPS) | {"batch_size": max(2, images)}
+    elif backbone == "features" and not is_embedded and not has_votes and images <= 20_000:
         # Ready-made features part the classes less cleanly than an encoder's, and need a closer fit.
         values = _heads(settings.preset, images, epochs=100) | {"weight_decay": 2 / images, "t_max": 0.3}
     else:
@@ -85,7 +105,7 @@ def make_recipe(settings: Settings, backbone: str, images: int, has_votes: bool,
     values |= {name: value for name, value in asdict(settings).items() if value is not None}
     if settings.method == "auto":
         values["method"] = _auto_method(settings, backbone, images * classes, has_votes)
-    values["backbone"] = backbone
+    values |= {"backbone": backbone, "own_pooling": backbone != DEFAULT_ENCODER}
     if not settings.fine_tune and backbone not in SCRATCH_BACKBONES:
         values["folds"] = 5
         if METHODS[values["method"]].weighs_evidence:
@@ -106,7 +126,7 @@ def _auto_method(settings: Settings, backbone: str, cells: int, has_votes: bool)
 def settings_of(recipe: Recipe) -> Settings:
     """The settings that give this recipe again."""
     values = {field.name: getattr(recipe, field.name) for field in fields(Settings)}
-    if recipe.backbone == "features":
+    if not recipe.reads_images:
         values["backbone"] = "auto"
     return Settings(**values)
 

@@ -17,7 +17,7 @@ from d2cnn_core.workspace.versions import Version
 from pages.panels.column_roles import choice_buttons
 from pages.panels.import_form import ambiguity_form, offer_rules, options_form
 from pages.panels.import_report import excerpts, import_report
-from pages.panels.sources import read_again, reading_job, sources_form, watch
+from pages.panels.sources import others_form, read_again, reading_job, sources_form, watch
 from pages.widgets.address import current_place, go_to, use
 from pages.widgets.live import follow
 from pages.widgets.text import caption, notice, titled, typed_path
@@ -75,6 +75,8 @@ def use_this_data(found: Preview) -> None:
             state["rules of"] = version.project_id
             use(workspace, version.project_id)
             go_to("train")
+    if found.imported.source is None and found.imported.dataset.features is None:
+        caption("The labels will be weighed without images. With pictures, the result would be better.")
     if project:
         rules = found.imported.rules
         caption("The project's answers carry over." + f" Merged and ignored: {rules.describe()}." * bool(rules))
@@ -89,6 +91,7 @@ def show_preview(found: Preview) -> None:
         use_this_data(found)
     elif found.waits_for_images and found.report:
         notice(f"The labels name {found.report.summary}. Now say where the images are.")
+        st.button("Go on without images", on_click=state.update, args=[{"without images": True}])
     elif found.problem.choices:
         notice(found.problem)
         choice_buttons(files, found.problem, "question")
@@ -107,7 +110,7 @@ def show_preview(found: Preview) -> None:
 
 def take_up(project: Project, latest: Version) -> None:
     offer_rules(project)
-    images = str(latest.root) if latest.root.suffix.lower() != ".mat" else ""
+    images = str(latest.root) if latest.dataset.has_pictures else ""
     state.update({"images path": images, "label paths": "\n".join(map(str, latest.labels))})
 
 
@@ -138,6 +141,7 @@ with st.container(gap=None):
 form, view = st.columns([3, 7], gap="medium")
 with form:
     labels, images = sources_form(workspace)
+    others = others_form(workspace)
 if not labels:
     with view:
         notice(
@@ -170,7 +174,7 @@ try:
             dataset.annotators if dataset else (),
             expanded=bool(known.problem and known.problem.settings and not dataset),
         )
-        job = reading_job(workspace, labels, images, options, ambiguity_form())
+        job = reading_job(workspace, labels, images, options, ambiguity_form(), others)
     with view:
         if job.is_active:
             follow(job)

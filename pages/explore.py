@@ -89,6 +89,8 @@ def map_panel(results: RunLabels) -> None:
         with st.spinner("Laying out the map…"):
             selection.image_map(workspace, results, colour_by)
         return
+    if results.run.recipe.is_blind:
+        return
     job = background.find(workspace, f"inputs {results.run.id}")
     if job and job.is_active:
         follow(job)

@@ -9,6 +9,7 @@ from d2cnn_core.errors import GoneError
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.export.destination import FORMATS
 from d2cnn_core.jobs.export.folders import safe_name
+from d2cnn_core.jobs.export.model import model_bytes
 from d2cnn_core.jobs.export.tables import for_excel
 from d2cnn_core.jobs.export.writing import export, export_bytes, exported_rows
 from d2cnn_core.jobs.results.findings import findings
@@ -16,6 +17,7 @@ from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels, load_labe
 from d2cnn_core.jobs.runs.learning import learnt_labels
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.wording import counted
+from d2cnn_core.workspace.runs import Run
 from pages.widgets.header import results_page
 from pages.widgets.learning import reread, show_learning
 from pages.widgets.live import follow, keep_current
@@ -46,7 +48,7 @@ def latest(results: RunLabels, report: OnProgress = silent) -> RunLabels:
 
 def download(results: RunLabels, kind: str, title: str, min_confidence: float, studio: int = 0) -> None:
     def content() -> bytes:
-        written = export_bytes(workspace, latest(results), kind, min_confidence, studio)
+        written = export_bytes(workspace, latest(results), kind, min_confidence, studio, soft)
         return for_excel(written) if kind == "csv" else written
 
     what = {"html": "summary", "label-studio": "predictions"}.get(kind, "labels")
@@ -64,6 +66,19 @@ def download(results: RunLabels, kind: str, title: str, min_confidence: float, s
         covers = "Covers every image, however sure" if kind == "html" else held(results, kind, min_confidence, studio)
         is_one_of_several = kind == "label-studio" and len(results.dataset.studio) > 1
         caption(f"{covers}, for {results.dataset.studio[studio].title}" if is_one_of_several else covers)
+
+
+def download_model(run: Run) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.download_button(
+            "Model as ONNX",
+            lambda: model_bytes(workspace, run),
+            f"{safe_name(run.name)}.onnx",
+            icon=":material/download:",
+            on_click="ignore",
+            width=230,
+        )
+        caption("Labels new images. It takes a moment to make.")
 
 
 def held(results: RunLabels, kind: str, min_confidence: float, studio: int = 0) -> str:
@@ -123,17 +138,20 @@ with right:
         st.toggle(
             "As trained", key="as trained", help="Leaves out what later answers taught. The answers themselves stay."
         )
+    soft = st.toggle("With probabilities", key="soft", help="A column for each class, to train on soft labels.")
     download(results, "csv", "Download CSV", least)
     download(results, "parquet", "Parquet", least)
     for at in range(len(results.dataset.studio)):
         download(results, "label-studio", "Label Studio predictions", least, at)
     download(results, "html", "Summary to share", least)
+    if results.run.recipe.reads_images:
+        download_model(results.run)
     if results.dataset.has_pictures:
         class_folders(results, least)
 st.markdown("**The first rows**")
 decimals = st.column_config.NumberColumn(format="%.3f")
 st.dataframe(
-    results.table(exported_rows(results, "csv", least)[:PREVIEW_ROWS]),
+    results.table(exported_rows(results, "csv", least)[:PREVIEW_ROWS], soft),
     hide_index=True,
     column_config=dict.fromkeys(("confidence", "margin", "weight"), decimals),
 )

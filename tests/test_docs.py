@@ -1,8 +1,10 @@
 import pkgutil
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import typer
 from scipy.io import savemat
@@ -34,12 +36,16 @@ def commands(page):
 def examples(tmp_path, monkeypatch, encoder):
     """The files that the examples name, and a default encoder that needs no network."""
     monkeypatch.setattr(planning, "DEFAULT_ENCODER", encoder)
-    make_toy(tmp_path)
+    truth = read_csv(make_toy(tmp_path).truth).set_index("image")["label"]
+    np.savez("vectors.npz", image=list(truth.index), embedding=pd.get_dummies(truth))
+    pd.get_dummies(truth, dtype=float).to_csv("model.csv")
     marks = np.eye(3)[np.arange(60) % 3]
     savemat("lost.mat", {"data": marks, "partial_target": marks.T, "target": marks.T})
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/projects.md", "docs/review.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/command-line.md", "docs/projects.md", "docs/review.md", "docs/pipelines.md"]
+)
 def test_commands_run(d2cnn, examples, page):
     for words in commands(page):
         d2cnn(*words, *(["--epochs", 1] if "--demo" in words else []))
@@ -66,6 +72,46 @@ def test_each_format_example_reads_as_stated(d2cnn, words, content):
     assert read_csv("read.csv").iloc[:, :2].to_numpy().tolist() == [["a.jpg", "donkey|horse"], ["b.jpg", "mule"]]
 
 
+def recipe(library):
+    names = {}
+    exec(next(block for _, block in blocks("docs/pipelines.md", "python") if library in block), names)
+    return names
+
+
+def test_the_onnx_and_torchvision_recipes(examples):
+    trained = recipe("torchvision")
+    assert len(trained["losses"]) == 6 and min(trained["losses"]) < trained["losses"][0]
+    trained["result"].export_model("model.onnx")
+    label_of, predicted = recipe("onnxruntime")["label_of"], trained["result"].predict("photos")
+    assert [label_of(f"photos/{name}") for name in predicted["image"]] == predicted["label"].tolist()
+
+
+def votes_by_annotator():
+    return read_csv("votes.csv").pivot(index="image", columns="annotator", values="label")[::-1]
+
+
+def test_the_hugging_face_recipe(examples, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", "hub")
+    votes, classes = votes_by_annotator(), datasets.ClassLabel(names=["mule", "horse", "donkey"])
+    columns = {"photo": [{"bytes": Path("photos", name).read_bytes(), "path": None} for name in votes.index]}
+    features = datasets.Features({"photo": datasets.Image()} | dict.fromkeys(votes, classes))
+    datasets.Dataset.from_dict(columns | votes.to_dict("list"), features).to_parquet("herd.parquet", batch_size=32)
+    assert (list(recipe("import datasets")["herd"]["label"]) == read_csv("truth.csv")["label"][::-1]).mean() > 0.9
+
+
+def test_the_fiftyone_recipe(examples):
+    fiftyone = pytest.importorskip(
+        "fiftyone", reason="It needs a MongoDB server, so it is not installed for the tests."
+    )
+    samples = fiftyone.Dataset("herd")
+    for name, votes in votes_by_annotator().iterrows():
+        fields = {who: fiftyone.Classification(label=label) for who, label in votes.items()}
+        samples.add_sample(fiftyone.Sample(f"photos/{name}", **fields))
+    assert (recipe("fiftyone")["samples"].values("cleaned.label") == read_csv("truth.csv")["label"][::-1]).mean() > 0.9
+
+
 def test_every_limit_is_stated():
     for limit in vars(limits).values():
         if isinstance(limit, limits.Limit):
@@ -78,7 +124,7 @@ def test_links_and_names_exist(page):
         assert (page.parent / path).exists()
         if heading:
             headings = re.findall(r"^#+ (.*)", text(page.parent / path), re.MULTILINE)
-            assert heading in [title.lower().replace(" ", "-") for title in headings]
+            assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
     for name in re.findall(
         r"`((?:methods|analysis|presets|settings|catalogue|data|workspace\.migrations)\.[\w.]+)`", text(page)
     ):

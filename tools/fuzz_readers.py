@@ -15,12 +15,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from scipy.io import savemat
 
 from d2cnn_core.data.importing.assembly import assemble
 from d2cnn_core.data.importing.options import LAYOUTS, ImportOptions
 from d2cnn_core.data.importing.report import make_report
 from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.projects.importing import read
 
 SAMPLES = Path(__file__).parent.parent / "tests" / "samples"
 _TOOLS = ("studio", "mturk", "toloka", "zooniverse", "cvat", "forms")
@@ -60,6 +63,21 @@ def seeds() -> dict[str, list[tuple[str, bytes]]]:
         ("set.mat", matlab.getvalue()),
         ("folders.zip", archive.getvalue()),
     ]
+    names, vectors = ["a.jpg", "b.jpg"], io.BytesIO()
+    np.savez(vectors, image=names, embedding=np.eye(2))
+    listed = pd.DataFrame({"image": names, "vector": [[0.5, 1], [1, 0]]})
+    found["vectors"] = [
+        ("embeddings.npz", vectors.getvalue()),
+        ("embeddings.parquet", listed.to_parquet()),
+        ("embeddings.csv", listed.to_csv().encode()),
+        ("embeddings.json", listed.to_json(orient="records").encode()),
+        ("predictions.csv", b"image,horse,mule\na.jpg,0.25,0.75\nb.jpg,1,0\n"),
+    ]
+    described = {"info": {"features": {"label": {"_type": "ClassLabel", "names": ["horse", "mule"]}}}}
+    pictures = [{"bytes": b"a", "path": name} for name in names]
+    shard = pa.table({"image": pictures, "label": [0, 1]}, metadata={"huggingface": json.dumps(described)})
+    pq.write_table(shard, written := io.BytesIO())
+    found["containers"].append(("shard.parquet", written.getvalue()))
     return found
 
 
@@ -105,7 +123,11 @@ def attempts(files: list[tuple[str, bytes]], folder: Path, seed: int) -> Iterato
         layout = chance.choice(list(LAYOUTS)) if chance.random() < 0.2 else None
         options = ImportOptions(layout=layout, classes=["horse|pony", "mule"] if layout == "captions" else ())
         try:
-            imported = assemble([folder / name], None, options)
+            if (kind := Path(name).stem) in ("embeddings", "predictions"):
+                given: dict[str, Any] = {kind: folder / name}
+                imported = read([SAMPLES / "tables" / "votes-long.csv"], None, ImportOptions(), **given)
+            else:
+                imported = assemble([folder / name], None, options)
             make_report(imported).lines()
             imported.dataset.listing().to_parquet()
         except InputError:

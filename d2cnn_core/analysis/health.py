@@ -16,7 +16,7 @@ def run_warnings(
     figures: pd.DataFrame, label: np.ndarray, candidates: np.ndarray, classes: Sequence[str], recipe: Recipe
 ) -> list[str]:
     """`figures` runs up to the epoch that `label` comes from. Early epochs are given time to settle."""
-    if len(figures) < 0.6 * recipe.epochs:
+    if len(figures) < 0.6 * recipe.epochs or recipe.is_blind:
         return []
     recipe = recipe.at(len(figures))
     warnings: list[str] = []

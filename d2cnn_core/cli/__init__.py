@@ -41,6 +41,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     reviewing.audit,
     stored_runs.export,
     stored_runs.predict,
+    stored_runs.model,
     reviewing.annotators,
     stored_runs.relocate,
     benchmarking.benchmark,

@@ -1,5 +1,6 @@
 """The commands that start from label files."""
 
+import json
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -10,7 +11,7 @@ from d2cnn_core.cli.flags import numbers, reading_flags, training_flags, with_fl
 from d2cnn_core.cli.intake import Intake
 from d2cnn_core.cli.stored_runs import finish, hint_on_interrupt
 from d2cnn_core.data.importing.options import ImportOptions
-from d2cnn_core.errors import RunError
+from d2cnn_core.errors import InputError, RunError
 from d2cnn_core.settings import Settings
 
 if TYPE_CHECKING:
@@ -22,7 +23,13 @@ def check(
     options: ImportOptions,
     labels: flags.LabelsArgument = None,
     images: flags.ImagesFlag = None,
+    embeddings: flags.EmbeddingsFlag = None,
+    predictions: flags.PredictionsFlag = None,
     out: flags.OptionalOutFlag = None,
+    max_missing: Annotated[
+        float, Option(min=0, max=1, metavar="SHARE", help="Fail if a larger share of the images cannot be used.")
+    ] = 1.0,
+    as_json: flags.JsonFlag = False,
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Say what was read and matched. Trains nothing."""
@@ -31,14 +38,20 @@ def check(
     from d2cnn_core.jobs.projects import importing
     from d2cnn_core.workspace import Workspace
 
-    store, imported = Workspace(workspace), importing.read(labels or [], images, options)
+    store = Workspace(workspace)
+    imported = importing.read(labels or [], images, options, embeddings=embeddings, predictions=predictions)
     if out:
         check_table_destination(store, out, imported.inputs)
     with shown_progress() as report:
         imported = importing.check(store, imported, report) if imported.source else imported
-    show(*make_report(imported).lines())
+    found, dataset = make_report(imported), imported.dataset
+    show(*([json.dumps(found.values())] if as_json else found.lines()))
     if out:
-        write_table(imported.dataset.listing(), out)
+        write_table(dataset.listing(), out)
+    if (lost := max(len(found.faults), int((dataset.images["state"] == "missing").sum()))) > max_missing * len(dataset):
+        raise InputError(
+            f"{lost:,} of {len(dataset):,} images cannot be used, which is over {max_missing:.1%}.", "max_missing"
+        )
 
 
 @with_flags(intake=Intake, settings=training_flags, options=reading_flags)
@@ -61,7 +74,15 @@ def clean(settings: Settings, options: ImportOptions, intake: Intake, workspace:
 
     with join_team(device) as team:
         run = team.from_leader(begin)
-        finish(Workspace(workspace), run, intake.out, intake.format, team, as_json=intake.as_json)
+        finish(
+            Workspace(workspace),
+            run,
+            intake.out,
+            intake.format,
+            team,
+            as_json=intake.as_json,
+            probabilities=intake.probabilities,
+        )
 
 
 @with_flags(intake=Intake, settings=training_flags, options=reading_flags)
@@ -101,4 +122,11 @@ def tune(
         if chosen.id == best.id
         else f"Chose the settings of {best.name}, {reason}. Training {name} with them, on every image."
     )
-    finish(store, store.runs.get(chosen.id), intake.out, intake.format, as_json=intake.as_json)
+    finish(
+        store,
+        store.runs.get(chosen.id),
+        intake.out,
+        intake.format,
+        as_json=intake.as_json,
+        probabilities=intake.probabilities,
+    )

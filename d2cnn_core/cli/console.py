@@ -1,5 +1,6 @@
 """What the command line prints. Users' text is never read as markup or as terminal codes."""
 
+import json
 import os
 import re
 import shlex
@@ -66,6 +67,15 @@ def table_text(table: "pd.DataFrame") -> str:
 
 def show_table(table: "pd.DataFrame") -> None:
     show(table_text(table))
+
+
+def show_listing(table: "pd.DataFrame", as_json: bool, what: str) -> None:
+    if as_json:
+        show(json.dumps(table.to_dict("records")))
+    elif table.empty:
+        say(f"There are no {what} yet. Try: d2cnn clean --demo --out labels.csv")
+    else:
+        show_table(table)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from d2cnn_core.settings import Settings
 WorkspaceFlag = Annotated[Path | None, Option(help="Where runs are kept. Else D2CNN_WORKSPACE, else ~/.d2cnn.")]
 LabelsArgument = Annotated[list[Path] | None, Argument(metavar="LABELS...", help="Label files, or class folders.")]
 RunArgument = Annotated[str, Argument(metavar="RUN", help="A name from d2cnn runs.")]
-ImagesFlag = Annotated[Path | None, Option(help="A folder or a ZIP.")]
+ImagesFlag = Annotated[Path | None, Option(help="A folder, a ZIP, or Parquet with the images inside.")]
 OutFlag = Annotated[Path, Option(help="Where to write: .csv, .tsv, .parquet, .json (Label Studio) or .html.")]
 OptionalOutFlag = Annotated[Path | None, Option(help="Also write the table here: .csv, .tsv or .parquet.")]
 FormatFlag = Annotated[str | None, Option(help="csv, tsv, parquet, label-studio, html or folders. Else from --out.")]
@@ -28,6 +28,9 @@ ProjectFlag = Annotated[str | None, Option(help="Join or start this project. Els
 AnswersFlag = Annotated[Path | None, Option(help="Trusted labels: a table of image and answer, or a corrected export.")]
 NewClassesFlag = Annotated[bool, Option("--new-classes", help="Let an answer name a class that nobody voted for.")]
 JsonFlag = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
+EmbeddingsFlag = Annotated[Path | None, Option(help="Your own vectors: .npz with image and embedding, or a table.")]
+PredictionsFlag = Annotated[Path | None, Option(help="A model's probabilities: the image, and a column per class.")]
+ProbabilitiesFlag = Annotated[bool, Option("--probabilities", help="Add a column p:<class> for each class.")]
 NameFlag = Annotated[str | None, Option(help="A name for the run.")]
 
 

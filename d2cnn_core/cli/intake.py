@@ -19,6 +19,8 @@ class Intake:
     out: flags.OutFlag
     labels: flags.LabelsArgument = None
     images: flags.ImagesFlag = None
+    embeddings: flags.EmbeddingsFlag = None
+    predictions: flags.PredictionsFlag = None
     demo: flags.DemoFlag = False
     votes_demo: flags.VotesDemoFlag = False
     name: flags.NameFlag = None
@@ -27,6 +29,7 @@ class Intake:
     new_classes: flags.NewClassesFlag = False
     truth: flags.TruthFlag = None
     format: flags.FormatFlag = None
+    probabilities: flags.ProbabilitiesFlag = False
     as_json: flags.JsonFlag = False
 
     def store(self, workspace: "Workspace", options: ImportOptions) -> "Version":
@@ -38,17 +41,22 @@ class Intake:
         from d2cnn_core.jobs.projects.demo import SETS_DEMO, VOTES_DEMO, read_demo
 
         demo = VOTES_DEMO if self.votes_demo else SETS_DEMO if self.demo else None
-        if self.demo + self.votes_demo + bool(self.labels) != 1 or (demo and (self.images or self.truth)):
+        has_own = self.images or self.truth or self.embeddings or self.predictions
+        if self.demo + self.votes_demo + bool(self.labels) != 1 or (demo and has_own):
             raise InputError("Give either label files and --images, or --demo.")
         rules = importing.rules_of(workspace, self.project)
         if demo:
             imported, remarks = read_demo(workspace, demo, rules), [f"The demo: {demo.about}"]
         else:
-            imported = importing.read(self.labels or [], self.images, options, self.truth, rules)
+            imported = importing.read(
+                self.labels or [], self.images, options, self.truth, rules, self.embeddings, self.predictions
+            )
             report = make_report(imported)
             remarks = [*report.files, report.summary, *report.notes]
         answers = [full_path(self.answers)] if self.answers else []
-        check_export(workspace, imported.dataset, self.out, self.format, [*imported.inputs, *answers])
+        check_export(
+            workspace, imported.dataset, self.out, self.format, [*imported.inputs, *answers], self.probabilities
+        )
         workspace.runs.require_free(self.name)
         with shown_progress() as progress:
             version, joined = importing.store(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from d2cnn_core.cli import flags
-from d2cnn_core.cli.console import say, show, show_table, shown_progress
+from d2cnn_core.cli.console import say, show, show_listing, show_table, shown_progress
 from d2cnn_core.cli.stored_runs import current_labels, open_run
 from d2cnn_core.errors import InputError
 from d2cnn_core.paths import full_path
@@ -30,13 +30,8 @@ def projects(as_json: flags.JsonFlag = False, workspace: flags.WorkspaceFlag = N
     from d2cnn_core.jobs.projects.management import project_table
     from d2cnn_core.workspace import Workspace
 
-    table = project_table(store := Workspace(workspace))
-    if as_json:
-        show(json.dumps(table.to_dict("records")))
-    elif table.empty:
-        say(f"There are no projects in {store.folder} yet. Try: d2cnn clean --demo --out labels.csv")
-    else:
-        show_table(table)
+    store = Workspace(workspace)
+    show_listing(project_table(store), as_json, f"projects in {store.folder}")
 
 
 def _check_out(store: "Workspace", out: Path | None, answers: Path | None = None) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from d2cnn_core.cli import flags
-from d2cnn_core.cli.console import say, show, show_table, shown_progress
+from d2cnn_core.cli.console import say, show, show_listing, shown_progress
 from d2cnn_core.errors import prefixed
 from d2cnn_core.paths import full_path
 
@@ -42,6 +42,7 @@ def finish(
     team: "Team | None" = None,
     restart: bool = False,
     as_json: bool = False,
+    probabilities: bool = False,
 ) -> None:
     """Train whatever is left of a run, and export it."""
     from d2cnn_core.jobs.runs.train import train
@@ -55,6 +56,7 @@ def finish(
         "--out",
         str(out),
         *(["--format", kind] if kind else []),
+        *["--probabilities"] * probabilities,
         "--workspace",
         str(store.folder),
     ]
@@ -62,7 +64,7 @@ def finish(
     with hint_on_interrupt(f"To go on:\n  {command}"), shown_progress() as report:
         run = train(store, run, report, team, restart)
     if team.leads:
-        _export(store, current_labels(store, run), out, kind, as_json=as_json)
+        _export(store, current_labels(store, run), out, kind, 0, as_json, probabilities)
 
 
 def _export(
@@ -72,12 +74,13 @@ def _export(
     kind: str | None,
     min_confidence: float = 0,
     as_json: bool = False,
+    probabilities: bool = False,
 ) -> None:
     from d2cnn_core.jobs.export.writing import export
     from d2cnn_core.jobs.results.findings import findings, summary_values
 
     with shown_progress() as report:
-        written = export(store, results, out, kind, min_confidence, report)
+        written = export(store, results, out, kind, min_confidence, report, probabilities)
     counts = ", ".join(f"{count:,} {status}" for status, count in results.status_counts().items() if count)
     warnings = [prefixed("Warning: ", warning) for warning in results.warnings()]
     say(
@@ -104,16 +107,13 @@ def current_labels(store: "Workspace", run: "Run") -> "RunLabels":
         return learnt_labels(store, run, report)
 
 
-def runs(workspace: flags.WorkspaceFlag = None) -> None:
+def runs(as_json: flags.JsonFlag = False, workspace: flags.WorkspaceFlag = None) -> None:
     """List the workspace's runs."""
     from d2cnn_core.jobs.results.comparison import run_table
     from d2cnn_core.workspace import Workspace
 
     store = Workspace(workspace)
-    if found := store.runs.all():
-        show_table(run_table(store, found))
-    else:
-        say(f"There are no runs in {store.folder} yet. Try: d2cnn clean --demo --out labels.csv")
+    show_listing(run_table(store, store.runs.all()), as_json, f"runs in {store.folder}")
 
 
 def resume(
@@ -124,6 +124,7 @@ def resume(
     ] = False,
     device: Annotated[str | None, Option(help="Go on with another device than the run began on.")] = None,
     format: flags.FormatFlag = None,
+    probabilities: flags.ProbabilitiesFlag = False,
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Go on from a run's last checkpoint, and write its labels."""
@@ -133,10 +134,10 @@ def resume(
     from d2cnn_core.workspace.runs import on_device
 
     store, found = open_run(run, workspace)
-    check_export(store, store.versions.get(found.version_id).dataset, out, format)
+    check_export(store, store.versions.get(found.version_id).dataset, out, format, probabilities=probabilities)
     found = on_device(found, device or found.recipe.device)
     with join_team(pick_device(found.recipe.device)) as team:
-        finish(store, found, out, format, team, restart)
+        finish(store, found, out, format, team, restart, probabilities=probabilities)
 
 
 def export(
@@ -148,6 +149,7 @@ def export(
         bool, Option("--as-trained", help="Leave out what later answers taught. The answers themselves stay.")
     ] = False,
     min_confidence: Annotated[float, Option(help="Keep only labels at least this confident.")] = 0.0,
+    probabilities: flags.ProbabilitiesFlag = False,
     as_json: flags.JsonFlag = False,
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
@@ -157,13 +159,15 @@ def export(
     store, found = open_run(run, workspace)
     epoch = found.epochs_done if as_trained and epoch is None else epoch
     results = current_labels(store, found) if epoch is None else load_labels(store, found, epoch)
-    _export(store, results, out, format, min_confidence, as_json)
+    _export(store, results, out, format, min_confidence, as_json, probabilities)
 
 
 def predict(
     run: flags.RunArgument,
-    images: RequiredImagesFlag,
     out: Annotated[Path, Option(help="Where to write: .csv, .tsv or .parquet.")],
+    images: flags.ImagesFlag = None,
+    embeddings: flags.EmbeddingsFlag = None,
+    probabilities: flags.ProbabilitiesFlag = False,
     device: flags.DeviceFlag = "auto",
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
@@ -172,12 +176,23 @@ def predict(
     from d2cnn_core.jobs.runs.predict import predict as predict_images
 
     store, found = open_run(run, workspace)
-    check_table_destination(store, out, [full_path(images)])
+    check_table_destination(store, out, [full_path(given) for given in (images, embeddings) if given])
     with shown_progress() as report:
-        table = predict_images(store, found, images, report, device)
+        table = predict_images(store, found, images, report, device, embeddings, probabilities)
     write_table(table, out)
     unreadable = int((table["label"] == "").sum())
     say(f"Wrote {out}: {len(table) - unreadable:,} labelled" + (f", {unreadable:,} unreadable." if unreadable else "."))
+
+
+def model(
+    run: flags.RunArgument,
+    out: Annotated[Path, Option(help="Where to write: FILE.onnx.")],
+    workspace: flags.WorkspaceFlag = None,
+) -> None:
+    """Write a run's classifier as one ONNX file, which runs without this product."""
+    from d2cnn_core.jobs.export.model import export_model
+
+    say(export_model(*open_run(run, workspace), out))
 
 
 def relocate(run: flags.RunArgument, images: RequiredImagesFlag, workspace: flags.WorkspaceFlag = None) -> None:

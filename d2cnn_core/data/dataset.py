@@ -23,6 +23,10 @@ class Dataset:
     features: np.ndarray | None = None
     """One vector per image, where the input brought its own."""
     has_pictures: bool = True
+    is_embedded: bool = False
+    """The features are an encoder's, and were joined to the images by name."""
+    predictions: np.ndarray | None = None
+    """images × classes, from someone else's model. NaN for an image or a class that it does not know."""
 
     def __len__(self) -> int:
         return len(self.images)

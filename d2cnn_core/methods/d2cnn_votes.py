@@ -26,7 +26,8 @@ class FusedD2CNN(D2CNN):
         return ("held_out",) if self.problem.is_held_out else ("own",)
 
     def _next_target(self) -> Tensor:
-        self._weighed = self._fusion.weigh(self.memory["posterior"].numpy(), self.prediction().numpy())
+        prediction = None if self.recipe.is_blind else self.prediction().numpy()
+        self._weighed = self._fusion.weigh(self.memory["posterior"].numpy(), prediction)
         self.memory["posterior"], self.figures = torch.from_numpy(self._weighed.posterior), self._weighed.figures
         return torch.from_numpy(self._weighed.target)
 

@@ -11,6 +11,7 @@ from d2cnn_core.methods.confidence import against_the_picture, among_candidates,
 from d2cnn_core.methods.evidence.candidates import CandidateEvidence
 from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED, check_votes
 from d2cnn_core.methods.evidence.picture import PictureEvidence, sample_rows
+from d2cnn_core.methods.evidence.predictions import PredictionEvidence
 from d2cnn_core.methods.evidence.say import picture_say
 from d2cnn_core.methods.evidence.votes import VoteEvidence
 from d2cnn_core.methods.problem import Problem
@@ -24,6 +25,8 @@ _ASSUMED_VOTES, _STATED_VOTES = 1, 200
 _CANDIDATE_LEAD = 1.0
 # Pictures that remove less than this share of the uncertainty cannot hold the annotators' confusions in place.
 _TELLING = 0.25
+# How far a run without pictures is drawn back to plain agreement after each step.
+_ANCHOR = 0.3
 _SUREST = 0.999999  # Only an answer is certain.
 _FORBIDDEN = np.float32(1e6)
 
@@ -60,6 +63,10 @@ class Fusion:
         self._most_voted = (
             self._votes.tallies >= self._votes.tallies.max(axis=1, keepdims=True) - 1e-6
         ) & problem.candidates
+        self._given: PredictionEvidence | None = None
+        if problem.predictions is not None:
+            outvoted = np.einsum("ij,ij->i", self.first_belief(), ~self._most_voted) * self._votes.several
+            self._given = PredictionEvidence(problem.predictions, self._most_voted, outvoted)
 
     def first_belief(self) -> np.ndarray:
         accuracy = self._accuracy(1 - self._checks.contradicted / max(1, self._checks.votes))
@@ -88,12 +95,12 @@ class Fusion:
         top = (by_labels - self._barred).max(axis=1, keepdims=True)
         return np.minimum(by_labels, top - self._barred * np.float32(_CANDIDATE_LEAD / _FORBIDDEN))
 
-    def weigh(self, belief: np.ndarray, prediction: np.ndarray) -> Weighed:
-        """One step from an earlier posterior. `prediction` should come from heads that never saw the image."""
+    def weigh(self, belief: np.ndarray, prediction: np.ndarray | None) -> Weighed:
+        """One step from an earlier posterior. Any `prediction` should come from heads that never saw the image."""
         with one_thread():
-            return self._weigh(by_column(belief), by_column(prediction))
+            return self._weigh(by_column(belief), None if prediction is None else by_column(prediction))
 
-    def _weigh(self, belief: np.ndarray, prediction: np.ndarray) -> Weighed:
+    def _weigh(self, belief: np.ndarray, prediction: np.ndarray | None) -> Weighed:
         sizes = belief.sum(axis=0)
         prior, accuracy = (sizes + 1) / (sizes + 1).sum(), self._accuracy(self._estimated_accuracy(belief))
         self._votes.fit(belief, accuracy)
@@ -102,14 +109,14 @@ class Fusion:
         if len(self._sets.rows):
             by_labels[self._sets.rows] += self._sets.log_likelihood(belief, self._stated or _USUAL_COVERAGE)
         by_labels = self._with_answers(self._favouring_candidates(by_labels))
-        picture, sharpness = self._picture(prediction, prior, by_labels)
+        picture, figures = self._picture(prediction, prior, by_labels)
         by_picture = np.log(picture / prior + 1e-30)
         posterior = softmax(by_labels + by_picture)
 
         target, label, runner_up, say = self._decide(by_labels, by_picture, posterior, picture, accuracy)
         reasons = in_255ths(softmax(by_labels)), in_255ths(picture)
         del by_labels, by_picture
-        figures = {"sharpness": sharpness, "picture_say": float(say.mean())}
+        figures["picture_say"] = float(say.mean())
         votes, chosen = self._votes, (np.arange(len(label)), label)
         confidence = posterior[chosen].astype(float)
         confidence[self._sets.rows] = among_candidates(label, posterior, picture, self._sets)
@@ -125,21 +132,35 @@ class Fusion:
             runner_up = np.where(votes.lone & (suggested >= 0), suggested, runner_up)
         confidence = np.where(self._problem.certain >= 0, 1, confidence.clip(0, _SUREST)).astype(np.float32)
         return Weighed(
-            self._anchored(posterior, picture, prior), target, label, runner_up, confidence, figures, *reasons
+            self._anchored(posterior, picture, prior, _ANCHOR if prediction is None else 1),
+            target,
+            label,
+            runner_up,
+            confidence,
+            figures,
+            *reasons,
         )
 
-    def _anchored(self, posterior: np.ndarray, picture: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    def _anchored(self, posterior: np.ndarray, picture: np.ndarray, prior: np.ndarray, most: float) -> np.ndarray:
         """With only each other to go by, the estimates can drift until one annotator's habit passes for the truth."""
         told = 1 - _entropy(picture[sample_rows(picture)]) / _entropy(prior[None])
         if told >= _TELLING or not self._votes.several.any():
             return posterior
-        return posterior + np.float32(1 - max(0, told) / _TELLING) * (self.first_belief() - posterior)
+        return posterior + np.float32(most * (1 - max(0, told) / _TELLING)) * (self.first_belief() - posterior)
 
-    def _picture(self, prediction: np.ndarray, prior: np.ndarray, by_labels: np.ndarray) -> tuple[np.ndarray, float]:
-        likelihood = softmax(by_labels - np.log(prior))
+    def _picture(
+        self, prediction: np.ndarray | None, prior: np.ndarray, by_labels: np.ndarray
+    ) -> tuple[np.ndarray, dict[str, float]]:
         # A network that learnt the labels by heart would seem infallible, so it is never sharpened.
-        evidence = PictureEvidence(prediction, prior, likelihood, sharpest=4 if self._problem.is_held_out else 1)
-        return evidence.probabilities(likelihood), evidence.sharpness
+        sharpest, figures = 4 if self._problem.is_held_out else 1, {}
+        likelihood = softmax(by_labels - np.log(prior))
+        if self._given:
+            prediction, figures["given_share"] = self._given.blend(prediction, prior, likelihood, sharpest)
+            figures["given_echo"] = float(self._given.is_echo)
+        if prediction is None:
+            return by_column(np.tile(prior, (len(by_labels), 1))), figures
+        evidence = PictureEvidence(prediction, prior, likelihood, sharpest)
+        return evidence.probabilities(likelihood), figures | {"sharpness": evidence.sharpness}
 
     def _decide(
         self, by_labels: np.ndarray, by_picture: np.ndarray, posterior: np.ndarray, picture: np.ndarray, accuracy: float

@@ -21,6 +21,8 @@ class Problem:
     fold: np.ndarray
     """The head that leaves each image out, or -1."""
     heads: int
+    predictions: np.ndarray | None = None
+    """As a dataset's."""
 
     @property
     def is_held_out(self) -> bool:
@@ -49,7 +51,8 @@ def make_problem(dataset: Dataset, rows: np.ndarray, recipe: Recipe, certain: np
     place = random_places(dataset, rows, recipe.seed)
     # Head 0 trains on everything, unless it is the only head and a share is held out from it.
     fold = 1 + place % recipe.folds if recipe.folds else np.where(place < recipe.holdout * (place.max() + 1), 0, -1)
-    return Problem(candidates, votes[votes["row"] >= 0], certain, fold, recipe.folds + 1)
+    predictions = None if dataset.predictions is None else dataset.predictions[rows]
+    return Problem(candidates, votes[votes["row"] >= 0], certain, fold, recipe.folds + 1, predictions)
 
 
 def random_places(dataset: Dataset, rows: np.ndarray, seed: int) -> np.ndarray:

@@ -20,7 +20,7 @@ _FROM_SCRATCH = {"small-cnn": small_cnn, "resnet20": resnet20}
 def build_model(recipe: Recipe, inputs: np.ndarray, classes: int) -> nn.Module:
     """`inputs` is images × features, or images × height × width × channels of bytes."""
     if recipe.fine_tune:
-        return FineTuned(load_encoder(recipe.backbone, recipe.image_size), classes)
+        return FineTuned(load_encoder(recipe), classes)
     if recipe.backbone in _FROM_SCRATCH:
         return PixelClassifier(_FROM_SCRATCH[recipe.backbone](inputs.shape[-1], classes), inputs)
     return Heads(inputs.shape[1], classes, recipe.folds + 1)

@@ -1,5 +1,6 @@
 """A pretrained image encoder, by Hub name or from a local folder. No code that comes with a model is run."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +10,28 @@ from torch.nn import functional
 
 from d2cnn_core.errors import InputError
 from d2cnn_core.models.pixels import Standardise
+from d2cnn_core.presets import Recipe
+from d2cnn_core.wording import examples
 
 # Ten patches a side. 112 px loses much on tiny pictures, and 224 px takes three times as long.
 _DINOV2_SIDE = 140
+_UNUSED_WEIGHTS = re.compile(r"^pooler\.|mask_token|num_batches_tracked|^text_|^logit_|^visual_projection")
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Encoder(nn.Module):
     """Bytes of batch × side × side × 3 to one vector each, pooled from the last layer and the third from last."""
 
-    def __init__(self, network: nn.Module, standardise: Standardise, side: int) -> None:
+    def __init__(self, network: nn.Module, standardise: Standardise, side: int, pools_itself: bool) -> None:
         super().__init__()
-        self.network, self.standardise, self.side = network, standardise, side
+        self.network, self.standardise, self.side, self._pools_itself = network, standardise, side, pools_itself
 
     def forward(self, pixels: Tensor) -> Tensor:
         values = self.standardise(pixels).to(next(self.network.parameters()).dtype)
+        if self._pools_itself:
+            output = self.network(pixel_values=values)
+            pooled = getattr(output, "pooler_output", None)
+            return (output.last_hidden_state.mean(dim=1) if pooled is None else pooled.flatten(1)).float()
         layers = self.network(pixel_values=values, output_hidden_states=True).hidden_states
         return torch.cat([part for layer in layers[-3:][::2] for part in _pooled(layer.float())], dim=1)
 
@@ -55,19 +63,24 @@ class FineTuned(nn.Module):
         return self.head(self.scale * functional.layer_norm(features, features.shape[-1:]))[None]
 
 
-def encoder_identity(name: str, side: int | None) -> str:
+def encoder_identity(recipe: Recipe) -> str:
     """Changes whenever the features would."""
-    folder = Path(name)
+    folder = Path(recipe.backbone)
     changed = max((file.stat().st_mtime_ns for file in folder.iterdir()), default=0) if folder.is_dir() else 0
-    return f"1:{name}:{side}:{changed}"
+    return f"{1 + recipe.own_pooling}:{recipe.backbone}:{recipe.image_size}:{changed}"
 
 
-def load_encoder(name: str, side: int | None = None) -> Encoder:
-    network, preprocessing = _fetch(name)
+def load_encoder(recipe: Recipe) -> Encoder:
+    network, preprocessing = _fetch(name := recipe.backbone)
     network = getattr(network, "vision_model", network).float()
+    if timm := getattr(network.config, "pretrained_cfg", None):
+        preprocessing = {"image_mean": timm["mean"], "image_std": timm["std"]}
     mean = [255 * value for value in preprocessing.get("image_mean", _IMAGENET_MEAN)]
     spread = [255 * value for value in preprocessing.get("image_std", _IMAGENET_SPREAD)]
-    encoder = Encoder(network, Standardise(mean, spread), side or _usual_side(network.config)).eval()
+    has_class_token = any(part.endswith(("cls_token", "class_embedding")) for part, _ in network.named_parameters())
+    side = recipe.image_size or (timm["input_size"][-1] if timm else _usual_side(network.config))
+    pools_itself = bool(timm) or (recipe.own_pooling and not has_class_token)
+    encoder = Encoder(network, Standardise(mean, spread), side, pools_itself).eval()
     try:
         encoder.width()
     except (TypeError, ValueError, AttributeError, RuntimeError) as error:
@@ -86,6 +99,17 @@ def _usual_side(config: Any) -> int:
     return size if isinstance(size, int) else size[0]
 
 
+def _require_weights(name: str, loading: dict[str, Any]) -> None:
+    """transformers fills what it does not find with random numbers."""
+    lacking = [*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])]
+    if lacking := sorted(key for key in lacking if not _UNUSED_WEIGHTS.search(key)):
+        raise InputError(
+            f'The weights of "{name}" do not match its config.json, so it would be partly random. They lack, or have '
+            f"in another shape, {examples(lacking, 3)}. Save or download the model again.",
+            "backbone",
+        )
+
+
 def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
     import transformers
 
@@ -94,10 +118,17 @@ def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
     # A model that is already here is loaded without asking the Hub.
     for local_only in (True, False):
         try:
-            network = transformers.AutoModel.from_pretrained(name, trust_remote_code=False, local_files_only=local_only)
+            ways = {"trust_remote_code": False, "local_files_only": local_only}
+            config = transformers.AutoConfig.from_pretrained(name, **ways)
+            # timm saves this among a model's arguments, and transformers then gives it twice.
+            (getattr(config, "model_args", None) or {}).pop("num_classes", None)
+            network, loading = transformers.AutoModel.from_pretrained(
+                name, config=config, output_loading_info=True, ignore_mismatched_sizes=True, **ways
+            )
         except Exception as error:  # The Hub client and transformers each raise their own kinds.
             cause = str(error).partition("\n")[0]
             continue
+        _require_weights(name, loading)
         try:
             settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name, local_files_only=local_only)
         except OSError:

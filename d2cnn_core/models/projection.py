@@ -8,7 +8,7 @@ from torch.nn import functional
 
 _DIRECTIONS = 384
 _SAMPLE = 10_000
-_LENGTH = 8.0
+LENGTH = 8.0
 
 
 class Projection(NamedTuple):
@@ -17,7 +17,7 @@ class Projection(NamedTuple):
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         centred = torch.from_numpy(np.asarray(features, np.float32) - self.mean)
-        return (_LENGTH * functional.normalize(centred @ torch.from_numpy(self.matrix))).half().numpy()
+        return (LENGTH * functional.normalize(centred @ torch.from_numpy(self.matrix))).half().numpy()
 
 
 def sample_step(images: int) -> int:

@@ -1,5 +1,6 @@
 """A five-layer network that trains in minutes on a CPU. Its initialisation follows cifar10-airbench."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -23,8 +24,21 @@ class _FitMap(nn.Module):
     """Brings any image size to the same final map, at no cost where it already fits."""
 
     def forward(self, maps: Tensor) -> Tensor:
-        fitted = maps if maps.shape[-1] == _MAP_SIDE else functional.adaptive_max_pool2d(maps, _MAP_SIDE)
-        return fitted.permute(0, 2, 3, 1).flatten(1)
+        if maps.shape[-1] != _MAP_SIDE:
+            maps = (
+                _adaptive_max(maps)
+                if torch.onnx.is_in_onnx_export()
+                else functional.adaptive_max_pool2d(maps, _MAP_SIDE)
+            )
+        return maps.permute(0, 2, 3, 1).flatten(1)
+
+
+def _adaptive_max(maps: Tensor) -> Tensor:
+    """The same windows spelt out, since ONNX has no adaptive pooling."""
+    side = maps.shape[-1]
+    windows = [slice(at * side // _MAP_SIDE, -(-(at + 1) * side // _MAP_SIDE)) for at in range(_MAP_SIDE)]
+    across = torch.stack([maps[..., window].amax(dim=3) for window in windows], dim=3)
+    return torch.stack([across[:, :, window].amax(dim=2) for window in windows], dim=2)
 
 
 def small_cnn(channels: int, classes: int) -> nn.Module:

@@ -16,7 +16,7 @@ def class_probabilities(
     model: nn.Module, inputs: np.ndarray, recipe: Recipe, report: OnProgress = silent
 ) -> np.ndarray:
     """images × classes, averaged over the heads, and over mirror images where the run trained on them."""
-    mirror = recipe.on_pixels and recipe.flip and recipe.augmentation == "balanced"
+    mirror = recipe.predicts_both_ways
 
     def predicted(batch: Tensor) -> Tensor:
         logits = torch.cat([model(batch), model(batch.flip(2))]) if mirror else model(batch)
@@ -57,7 +57,7 @@ def _in_batches(
 class FrozenEncoder:
     def __init__(self, recipe: Recipe) -> None:
         self._device = pick_device(recipe.device)
-        self._encoder = load_encoder(recipe.backbone, recipe.image_size).to(self._device)
+        self._encoder = load_encoder(recipe).to(self._device)
         if uses_bfloat16(recipe.precision, self._device):
             self._encoder.network.bfloat16()
         self.side = self._encoder.side

@@ -26,14 +26,14 @@ def write_dataset(parent: Path, dataset: Dataset, truth: np.ndarray | None) -> s
     names: dict[str, Any] = {"classes": dataset.classes, "annotators": dataset.annotators, "studio_control": {}}
     if dataset.studio:
         names["studio"] = list(map(asdict, dataset.studio))
-    if dataset.features is not None and dataset.has_pictures:
-        names["pictures_too"] = True
+    if dataset.is_embedded or (dataset.features is None and not dataset.has_pictures):
+        names |= {"has_pictures": dataset.has_pictures, "is_embedded": dataset.is_embedded}
     files = {
         "images.parquet": dataset.images.to_parquet(index=False),
         "votes.parquet": dataset.votes.to_parquet(index=False),
         "names.json": json.dumps(names).encode(),
     }
-    arrays = {"truth.npy": truth, "features.npy": dataset.features}
+    arrays = {"truth.npy": truth, "features.npy": dataset.features, "predictions.npy": dataset.predictions}
     pieces = {
         name: np.array_split(array, -(-len(array) // _CHUNK)) for name, array in arrays.items() if array is not None
     }
@@ -73,7 +73,9 @@ def read_dataset(folder: Path) -> Dataset:
             names["annotators"],
             studio,
             features,
-            features is None or "pictures_too" in names,
+            names.get("has_pictures", features is None),
+            names.get("is_embedded", False),
+            optional_array(folder / "predictions.npy"),
         )
 
 

@@ -52,6 +52,7 @@ class Run:
     """Values of α, γ and T_max that its next epoch is to take."""
     origin: int | None
     """The run that it was tuned from."""
+    is_migrated: bool
 
     @property
     def knobs(self) -> dict[str, float]:
@@ -128,6 +129,7 @@ class Runs:
             files=RunFiles(self._folder / row["folder"]),
             wish=json.loads(row["wish"]),
             origin=row["origin"],
+            is_migrated=not row["settings"],
         )
 
     def all(self, project_id: int | None = None) -> list[Run]:

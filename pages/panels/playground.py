@@ -28,6 +28,9 @@ _MEASURED_CELLS = 200_000
 
 def playground(workspace: Workspace, results: RunLabels, latest: Version) -> None:
     run, recipe = results.run, results.run.recipe
+    if recipe.is_blind:
+        notice("α, γ and T_max shape what is learnt from pictures, and this run had none.")
+        return
     if is_live(workspace, run):
         follow_run(workspace, run)
         notice("Other settings can be tried once this run has ended. Until then, steer it on the Train page.")

@@ -10,11 +10,11 @@ from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.synthetic import Ambiguity
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.background import Job
-from d2cnn_core.jobs.projects.preview import Snapshot, preview
+from d2cnn_core.jobs.projects.preview import Others, Snapshot, preview
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.dataset_files import keep_upload
 from pages.panels.import_form import typed_rules
-from pages.widgets.text import typed_path
+from pages.widgets.text import CONTROLS, typed_path
 
 state = st.session_state
 
@@ -66,12 +66,33 @@ def sources_form(workspace: Workspace) -> tuple[list[Path], Path | None]:
     return [*filter(None, map(typed_path, typed.splitlines())), *labels], images
 
 
+def others_form(workspace: Workspace) -> Others:
+    about = {
+        "embeddings": "Your own vectors, used in place of an encoder's: .npz with image and embedding, or a table.",
+        "predictions": "A model's probabilities: a table with the image, and a column for each class.",
+    }
+    files: dict[str, Path | None] = {}
+    with st.expander("Embeddings and predictions"):
+        for name, meaning in about.items():
+            typed = st.text_input(
+                CONTROLS[name], key=f"{name} path", placeholder="A path", help=meaning, persist_state="session"
+            )
+            upload = st.file_uploader(f"Or upload the {name}", label_visibility="collapsed", disabled=bool(typed))
+            files[name] = typed_path(typed) or (_kept(workspace, upload) if upload else None)
+    return Others(files["embeddings"], files["predictions"], bool(state.get("without images")))
+
+
 def reading_job(
-    workspace: Workspace, labels: list[Path], images: Path | None, options: ImportOptions, ambiguity: Ambiguity | None
+    workspace: Workspace,
+    labels: list[Path],
+    images: Path | None,
+    options: ImportOptions,
+    ambiguity: Ambiguity | None,
+    others: Others,
 ) -> Job:
     """Read in the background, and again whenever a choice changes."""
     rules = typed_rules()
-    request = repr((labels, images, options, rules, ambiguity))
+    request = repr((labels, images, options, rules, ambiguity, others))
     if state.get("request") != request:
         state["request"] = None
         background.forget(workspace, state.get("reading key", ""))
@@ -79,7 +100,7 @@ def reading_job(
         started = background.submit(
             workspace,
             key,
-            lambda report: preview(workspace, labels, images, options, rules, ambiguity, report),
+            lambda report: preview(workspace, labels, images, options, rules, ambiguity, others, report),
             title="the reading of other labels",
             lane="quick",
         )

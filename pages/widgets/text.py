@@ -31,6 +31,8 @@ CONTROLS = {
     "ignore": "Ignore classes",
     "drop_annotators": "Leave out annotators",
     "min_share": "Share of votes that makes a candidate",
+    "embeddings": "Embeddings",
+    "predictions": "Predictions",
     "alpha": "Push towards one class (α)",
     "gamma": "Memory of past epochs (γ)",
     "t_max": "Trust in its own targets (T_max)",

@@ -1,10 +1,11 @@
 import shutil
 
+import pandas as pd
 from playwright.sync_api import expect
 
 from tests.app.looking import download
 from tests.helpers import read_csv, write
-from tools.driving import press, settle, type_into, upload_labels
+from tools.driving import go_to, press, settle, type_into, upload_labels
 
 IMAGES = "Images: a folder or a ZIP"
 READY = "Ready: 90 images, 3 classes, 270 votes, 3 annotators."
@@ -71,3 +72,30 @@ def test_a_message_names_the_control(page, address):
     upload_labels(page, write("captions.csv", "image,caption\na.jpg,A horse in a field\n"))
     expect(page.get_by_text("See “Class names in captions”.")).to_be_visible()
     expect(page.get_by_label("Class names in captions")).to_be_visible()
+
+
+def test_votes_alone_and_then_embeddings(page, address, toy):
+    page.goto(f"{address}/data")
+    upload_labels(page, toy.votes)
+    press(page, "Go on without images")
+    expect(page.get_by_text("weighed without images")).to_be_visible()
+    press(page, "Use this data")
+    press(page, "Start")
+    expect(page.get_by_text("Finished.")).to_be_visible()
+    for title, text in {"Explore": "90 images. Click", "Tune": "this run had none", "Review": "Press a digit"}.items():
+        go_to(page, title)
+        expect(page.get_by_text(text)).to_be_visible()
+    go_to(page, "Export")
+    page.get_by_text("With probabilities").click()
+    settle(page)
+    assert "p:mule" in read_csv(download(page, "Download CSV"))
+
+    go_to(page, "Data")
+    upload_labels(page, toy.votes)
+    page.get_by_text("Embeddings and predictions").click()
+    vectors = pd.get_dummies(read_csv(toy.truth).set_index("image")["label"], dtype=float)
+    for name in ("Embeddings", "Predictions"):
+        page.get_by_role("textbox", name=name).fill(str(write("vectors.csv", vectors.to_csv())))
+        page.keyboard.press("Enter")
+    expect(page.get_by_text("gives 3 features for 90 images")).to_be_visible()
+    expect(page.get_by_text("predicts 3 of 3 classes")).to_be_visible()

@@ -25,6 +25,7 @@ from d2cnn_core.data.formats import (
 )
 from d2cnn_core.data.formats.recognition import recognise
 from d2cnn_core.data.formats.unfolding import unfold
+from d2cnn_core.data.images.shards import Shards, find_shards
 from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.roles.roles import Roles
@@ -56,8 +57,10 @@ _ROWS_SHOWN = 5
 
 
 def holds_images(labels: Labels) -> bool:
-    """Whether the labels are a folder or a ZIP, which may then serve as the images too."""
-    return isinstance(labels, Path) and (labels.is_dir() or labels.suffix.lower() == ".zip")
+    """Whether the labels are a folder, a ZIP or Parquet with pictures, which may then serve as the images too."""
+    return isinstance(labels, Path) and (
+        labels.is_dir() or labels.suffix.lower() == ".zip" or bool(find_shards(labels))
+    )
 
 
 def read_labels(labels: Labels, options: ImportOptions) -> Reading:
@@ -71,7 +74,8 @@ def read_labels(labels: Labels, options: ImportOptions) -> Reading:
 def first_rows(labels: Path, options: ImportOptions) -> list[list[str]]:
     """The headings and the rows below them. Empty for anything that is not a readable table."""
     try:
-        return _first_rows(load_table(labels, options))
+        shards = find_shards(labels)
+        return _first_rows(load_table(Shards(labels, shards).labels() if shards else labels, options))
     except (InputError, OSError):
         return []
 
@@ -143,7 +147,9 @@ def _read_plain(table: Table, options: ImportOptions) -> Reading:
 
 
 def _read_bundle(path: Path, options: ImportOptions) -> Reading:
-    source = open_source(path)
+    if isinstance(source := open_source(path), Shards):
+        table = replace(load_table(source.labels(), options), name=path.name)
+        return _read_table(table, replace(options, image_column=options.image_column or "image"))
     if found := [file for file in source.files if Path(file).name == "annotations.xml"]:
         if len(found) > 1:
             raise InputError(f"{path.name} holds several annotations.xml. Give each as a label file of its own.")

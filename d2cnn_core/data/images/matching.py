@@ -9,6 +9,9 @@ from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
+import pandas as pd
+
 from d2cnn_core.data.images.sources import has_image_suffix
 from d2cnn_core.wording import examples
 
@@ -204,3 +207,14 @@ def _false_claims(claimants: list[tuple[int, str]]) -> list[str]:
         for length, name in claimants
         if any(folders_differ(name, rival) for _, rival in takewhile(lambda rival: rival[0] >= length, rivals))  # noqa: B023
     ]
+
+
+def rows_named(images: pd.Index, names: Sequence[str]) -> np.ndarray:
+    """For each name in another file, the position of its image, or -1 where it means none or several."""
+    if ((rows := images.get_indexer(names)) >= 0).all():
+        return rows
+    matches = Matcher(images.tolist()).match(set(names) - {""})
+    meant = {
+        name: files[0] for name, files in matches.items() if len(files) == 1 and not folders_differ(name, files[0])
+    }
+    return images.get_indexer([meant.get(name, "") for name in names])

@@ -44,7 +44,7 @@ class ImageSource(ABC):
 
     @abstractmethod
     def stamp(self, path: str) -> str:
-        """The file's size, a colon, and something that changes when the file does."""
+        """Something that changes when the file does."""
 
     @abstractmethod
     def read(self, path: str) -> bytes: ...
@@ -145,7 +145,10 @@ def _entry_name(entry: zipfile.ZipInfo) -> str:
 
 
 def open_source(root: Path) -> ImageSource:
-    root = full_path(root)
+    from d2cnn_core.data.images.shards import Shards, find_shards
+
+    if shards := find_shards(root := full_path(root)):
+        return Shards(root, shards)
     if root.is_dir():
         return Folder(root)
     if not root.exists():

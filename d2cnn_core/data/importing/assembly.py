@@ -48,8 +48,8 @@ class Imported:
 
     @property
     def root(self) -> Path:
-        """Where the images, or the features, are."""
-        return self.source.root if self.source else self.labels[0]
+        """Where the images are, or else the labels."""
+        return self.source.root if self.source else next(iter(self.labels), Path("table"))
 
     @property
     def inputs(self) -> list[Path]:
@@ -92,7 +92,7 @@ def assemble(
         notes.append(f"Passed over, as they lead outside the images: {examples(source.outside)}.")
     paths = [file for file in files.values() if isinstance(file, Path)]
     class_list = [full_path(options.classes)] if isinstance(options.classes, Path) else []
-    dataset = _index(votes, options.min_share, studio, features)
+    dataset = replace(_index(votes, options.min_share, studio, features), has_pictures=source is not None)
     return Imported(dataset, source, readings, notes, ties, unlabelled, paths, class_list, rules, gold)
 
 
@@ -170,7 +170,7 @@ def _index(votes: pd.DataFrame, min_share: float, studio: list[StudioProject], f
     )
     table["candidate"] = _reaches_share(table, min_share) if min_share else True
     images = images[["image", "state", "task"]].reset_index(drop=True)
-    return Dataset(images, table, classes, annotators, studio, features, has_pictures=features is None)
+    return Dataset(images, table, classes, annotators, studio, features)
 
 
 def _reaches_share(votes: pd.DataFrame, min_share: float) -> pd.Series:

@@ -1,6 +1,7 @@
 """What was read and matched, for a person to check before any training."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,18 @@ class ImportReport:
         faults = [f"{sizes[kind]:,} {kind.lower()}: {_REMEDIES[kind]}." for kind in _REMEDIES if kind in sizes]
         lead = f"Only {usable:,} of {counted(usable + len(self.faults), 'image')} will train."
         return " ".join([lead, *faults, "Those left as they are get no label."])
+
+    def values(self) -> dict[str, Any]:
+        """For a program, as --json prints it."""
+        return {
+            "summary": self.summary,
+            "files": self.files,
+            "images": sum(self.set_sizes.values()),
+            "matching": {kind.lower(): len(names) for kind, names in self.images.items()},
+            "classes": self.class_sizes,
+            "notes": self.notes,
+            "unusable": self.faults.to_dict("records"),
+        }
 
     def lines(self) -> list[str]:
         images = [
@@ -117,7 +130,7 @@ def _faults(imported: Imported) -> pd.DataFrame:
             for name in names[states == "ambiguous"]
         ]
         unreadable = imported.contents.query("problem != ''")
-        unreadable = unreadable[unreadable["path"].isin(names[states == "ok"])]
+        unreadable = unreadable[unreadable["path"].isin(names[states == "ok"]) & (not imported.dataset.is_embedded)]
         rows += [(name, "Unreadable", cause) for name, cause in unreadable[["path", "problem"]].to_numpy()]
     return pd.DataFrame(rows, columns=["image", "problem", "detail"], dtype=str)
 

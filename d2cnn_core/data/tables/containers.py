@@ -63,7 +63,7 @@ def load_table(labels: Path | pd.DataFrame, options: ImportOptions, data: bytes 
     if suffix in (".xlsx", ".xlsm"):
         return _workbook_table(data, name, options)
     if suffix in (".parquet", ".pq"):
-        return _parquet_table(data, name, options)
+        return _frame_table(parquet_frame(data, name), name, options)
     limits.ROWS.check(max(data.count(b"\n"), data.count(b"\r")) if suffix != ".json" else 0, name)
     text, encoding = decode_text(data, name, options.encoding)
     is_json = suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', text)
@@ -81,7 +81,7 @@ def _frame_table(frame: pd.DataFrame, name: str, options: ImportOptions) -> Tabl
     return grid_table(name, [[as_text(column) for column in frame.columns], *rows], _FIRST_ROW, options.columns)
 
 
-def _parquet_table(data: bytes, name: str, options: ImportOptions) -> Table:
+def parquet_frame(data: bytes, name: str) -> pd.DataFrame:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -90,12 +90,11 @@ def _parquet_table(data: bytes, name: str, options: ImportOptions) -> Table:
         limits.ROWS.check(file.metadata.num_rows, name)
         table = file.read()
         table.validate(full=True)
-        frame = table.to_pandas()
+        return table.to_pandas()
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{name} is not a whole Parquet file ({error}). Save it again.") from None
-    return _frame_table(frame, name, options)
 
 
 def _json_table(text: str, name: str, options: ImportOptions) -> Table:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from d2cnn_core.data.formats import Labels
-from d2cnn_core.data.images.matching import Matcher, folders_differ
+from d2cnn_core.data.images.matching import rows_named
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.roles.image_column import find_image_column
 from d2cnn_core.data.tables.containers import load_table
@@ -129,7 +129,11 @@ def _read(file: Labels) -> tuple[Table, list[str], list[str], list[str]]:
     unused = [
         name
         for at, name in enumerate(table.columns)
-        if at not in (image, answer) and not table.is_unnamed(at) and name not in _OUR_COLUMNS and any(table.cells(at))
+        if at not in (image, answer)
+        and not table.is_unnamed(at)
+        and name not in _OUR_COLUMNS
+        and not name.startswith("p:")
+        and any(table.cells(at))
     ]
     notes = [f'Only "{table.columns[answer]}" was read for answers, and not: {examples(unused)}.'] if unused else []
     return table, table.cells(image), table.cells(answer), notes
@@ -138,11 +142,7 @@ def _read(file: Labels) -> tuple[Table, list[str], list[str], list[str]]:
 def _items(workspace: Workspace, version: Version, images: list[str]) -> tuple[np.ndarray, list[str]]:
     """Each name's item, or 0 where it means no image or several; and the names as the project has them."""
     names = version.dataset.names
-    matches = Matcher(names.tolist()).match(set(images) - {""})
-    meant = {
-        name: files[0] for name, files in matches.items() if len(files) == 1 and not folders_differ(name, files[0])
-    }
-    rows = names.get_indexer([meant.get(name, "") for name in images])
+    rows = rows_named(names, images)
     return np.where(rows >= 0, workspace.versions.items(version)[rows], 0), np.where(
         rows >= 0, names[rows], images
     ).tolist()

@@ -18,7 +18,7 @@ from d2cnn_core.workspace.exports import RecordedExport
 
 # What a person has no reason to edit, the most telling first.
 _WITNESSES = ("margin", "weight", "confidence", "runner_up", "status")
-EXPORT_COLUMNS = (*_WITNESSES, "majority_label", "candidates", "votes", "task_id")
+EXPORT_COLUMNS = (*_WITNESSES, "majority_label", "candidates", "votes", "task_id", "vote_guess")
 _ANSWERED = ("reviewed", "excluded")
 _MATCHING_SHARE = 0.9
 

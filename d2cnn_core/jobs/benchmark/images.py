@@ -2,7 +2,6 @@
 
 import gzip
 import struct
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -44,8 +43,6 @@ def svhn(folder: Path | None, downloads: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def _download(name: str, folder: Path, parts: list[dict[str, object]]) -> None:
     way_round = "Or give a folder of the original files with --data."
-    if not find_spec("torchvision"):
-        raise InputError(f'Downloading {name} needs torchvision: pip install ".[datasets]" in the clone. {way_round}')
     from torchvision import datasets
 
     try:

@@ -83,6 +83,7 @@ def load_set(workspace: Workspace, source: Source, settings: Settings, report: O
         raise InputError(f'"{source.dataset}" is neither a file nor one of: {", ".join(BUILT_IN)}.')
     imported = importing.read([Path(source.dataset)], source.images, ImportOptions(), source.truth)
     importing.require_trainable(imported)
+    importing.require_inputs(imported)
     if source.ambiguity:
         imported = make_ambiguous(workspace, imported, source.ambiguity, settings.seed)
     if imported.truth is None:

@@ -13,6 +13,7 @@ from d2cnn_core.paths import expanded, full_path
 from d2cnn_core.workspace import Workspace
 
 FORMATS = {"csv": ".csv", "tsv": ".tsv", "parquet": ".parquet", "label-studio": ".json", "html": ".html", "folders": ""}
+TABLES = ("csv", "tsv", "parquet")
 _BY_ENDING = {ending: kind for kind, ending in FORMATS.items() if ending} | {".pq": "parquet", ".htm": "html"}
 _OTHER_FORMATS = re.compile(
     r"\.(xls[xmb]?|ods|numbers|docx?|pdf|svg|md|xml|ya?ml|toml|jsonl|ndjson|ipynb|py|zip|gz|tgz|bz2|xz|zst|tar|7z"
@@ -62,13 +63,20 @@ def check_destination(
 
 
 def check_export(
-    workspace: Workspace, dataset: Dataset, destination: Path, chosen: str | None = None, inputs: Iterable[Path] = ()
+    workspace: Workspace,
+    dataset: Dataset,
+    destination: Path,
+    chosen: str | None = None,
+    inputs: Iterable[Path] = (),
+    probabilities: bool = False,
 ) -> str:
     """Refuse an export that cannot work, and name its format."""
     check_destination(workspace, destination, inputs, as_folder=chosen == "folders")
     kind = choose_format(destination, chosen)
     if kind == "label-studio" and not dataset.studio:
         raise InputError("Label Studio predictions need task ids, which only labels from a Label Studio export have.")
+    if probabilities and kind not in TABLES:
+        raise InputError("Probabilities go in a table. End the name in .csv, .tsv or .parquet.", "probabilities")
     if kind == "folders" and not dataset.has_pictures:
         raise InputError("This dataset has no images to sort into folders.")
     return kind

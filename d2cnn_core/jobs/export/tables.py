@@ -8,10 +8,8 @@ import pandas as pd
 
 from d2cnn_core.data.names import guard_formula
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.export.destination import check_destination, choose_format, write_out
+from d2cnn_core.jobs.export.destination import TABLES, check_destination, choose_format, write_out
 from d2cnn_core.workspace import Workspace
-
-TABLES = ("csv", "tsv", "parquet")
 
 
 def table_bytes(table: pd.DataFrame, kind: str = "csv") -> bytes:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.export.destination import check_destination, check_export, is_stream, write_out
+from d2cnn_core.jobs.export.destination import TABLES, check_destination, check_export, is_stream, write_out
 from d2cnn_core.jobs.export.folders import sort_into_folders
 from d2cnn_core.jobs.export.label_studio import studio_predictions
 from d2cnn_core.jobs.export.summary import summary_html
-from d2cnn_core.jobs.export.tables import TABLES, table_bytes
+from d2cnn_core.jobs.export.tables import table_bytes
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.paths import full_path
 from d2cnn_core.progress import OnProgress, silent
@@ -38,13 +38,18 @@ def exported_rows(results: RunLabels, kind: str, min_confidence: float = 0, stud
 
 
 def export_bytes(
-    workspace: Workspace, results: RunLabels, kind: str, min_confidence: float = 0, studio: int = 0
+    workspace: Workspace,
+    results: RunLabels,
+    kind: str,
+    min_confidence: float = 0,
+    studio: int = 0,
+    probabilities: bool = False,
 ) -> bytes:
     """A table is recorded first, so that it can come back corrected."""
     if kind == "html":
         return summary_html(workspace, results).encode()
     rows = exported_rows(results, kind, min_confidence, studio)
-    table = results.table(rows)
+    table = results.table(rows, probabilities)
     if kind == "label-studio":
         return studio_predictions(results, table, results.dataset.studio[studio])
     # A workspace that is full or read-only must still give up its labels.
@@ -61,15 +66,16 @@ def export(
     chosen: str | None = None,
     min_confidence: float = 0,
     report: OnProgress = silent,
+    probabilities: bool = False,
 ) -> list[str]:
     """Write it, and say what was written."""
-    kind = check_export(workspace, results.dataset, destination, chosen)
+    kind = check_export(workspace, results.dataset, destination, chosen, probabilities=probabilities)
     rows = exported_rows(results, kind, min_confidence)
     if kind == "folders":
         return sort_into_folders(workspace, results, rows, full_path(destination), report)
     if kind == "label-studio" and len(results.dataset.studio) > 1:
         return _write_for_each_project(workspace, results, destination, min_confidence)
-    write_out(destination, export_bytes(workspace, results, kind, min_confidence))
+    write_out(destination, export_bytes(workspace, results, kind, min_confidence, probabilities=probabilities))
     held = f"{len(rows):,} of {counted(len(results.dataset), 'image')}"
     return [f"Wrote {destination}" + ("." if kind == "html" else f": {held}.")]
 

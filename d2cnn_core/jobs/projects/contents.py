@@ -22,7 +22,7 @@ def read_contents(
 ) -> pd.DataFrame:
     """path, checksum, picture and problem for each image. It decodes them into the cache, where training finds them."""
     columns = {name: np.full(len(dataset), "", object) for name in ("checksum", "picture", "problem")}
-    if not dataset.has_pictures:
+    if dataset.features is not None and not dataset.is_embedded:  # Its rows have only numbers for names.
         columns["checksum"][:] = [content_hash(vector.tobytes()) for vector in np.asarray(dataset.features)]
     elif source:
         rows, done = np.flatnonzero(dataset.names.isin(source.files)), 0
@@ -52,6 +52,6 @@ def learn_contents(workspace: Workspace, version: Version, report: OnProgress) -
     with suppress(InputError):
         items = workspace.versions.items(version)
         unknown = ~has_content(workspace.items.contents(items))
-        if unknown[version.dataset.usable_rows].any():
+        if version.dataset.has_pictures and unknown[version.dataset.usable_rows].any():
             found = read_contents(workspace, version.dataset, open_images(version), report)
             workspace.items.learn(items[unknown], found[unknown])

@@ -1,6 +1,5 @@
 """The demos that ship with the product."""
 
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.importing.assembly import Imported, assemble
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
-from d2cnn_core.files import read_arrays
 from d2cnn_core.jobs.projects.importing import read, store
 from d2cnn_core.jobs.results.pictures import data_address
 from d2cnn_core.paths import app_folder
@@ -45,11 +43,10 @@ def read_demo(workspace: Workspace, demo: Demo = SETS_DEMO, rules: ClassRules = 
     """The images are copied in, so that the workspace does not depend on where the product is installed."""
     folder = demo.labels.parent
     images = keep_upload(workspace.folder, "demo.zip", (folder / "images.zip").read_bytes())
-    imported = read([demo.labels], images, ImportOptions(), folder / "truth.csv", rules)
-    if (shipped := read_arrays(folder / "features.npz")) is None:
-        return imported
-    features = shipped["embedding"][pd.Index(shipped["image"]).get_indexer(imported.dataset.names)]
-    return replace(imported, dataset=replace(imported.dataset, features=features))
+    features = folder / "features.npz"
+    return read(
+        [demo.labels], images, ImportOptions(), folder / "truth.csv", rules, features if features.exists() else None
+    )
 
 
 def store_demo(workspace: Workspace, demo: Demo = SETS_DEMO) -> Version:

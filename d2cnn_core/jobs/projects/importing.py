@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from d2cnn_core.data.formats import Labels, holds_images
+from d2cnn_core.data.formats.vectors import Vectors
 from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.importing.assembly import Imported, assemble
+from d2cnn_core.data.importing.joining import with_embeddings, with_predictions
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
 from d2cnn_core.data.importing.truth import class_codes, read_truth
@@ -30,6 +32,8 @@ def read(
     options: ImportOptions,
     truth: Labels | None = None,
     inherited: ClassRules = NO_RULES,
+    embeddings: Vectors | None = None,
+    predictions: Vectors | None = None,
 ) -> Imported:
     labels = [full_path(file) if isinstance(file, Path) else file for file in labels]
     if images is None and len(labels) == 1 and isinstance(labels[0], Path) and holds_images(labels[0]):
@@ -38,6 +42,8 @@ def read(
     else:
         source = open_source(images) if images else None
     imported = assemble(labels, source, options, inherited)
+    imported = imported if embeddings is None else with_embeddings(imported, embeddings)
+    imported = imported if predictions is None else with_predictions(imported, predictions)
     own_truth = next(iter(imported.readings.values())).truth
     known = class_codes(own_truth, imported.dataset.classes) if own_truth else None
     if truth is not None:
@@ -53,12 +59,15 @@ def check(workspace: Workspace, imported: Imported, report: OnProgress = silent)
     return replace(imported, contents=read_contents(workspace, imported.dataset, imported.source, report))
 
 
+def require_inputs(imported: Imported) -> None:
+    if imported.source is None and imported.dataset.features is None:
+        raise InputError("Say where the images are: a folder or a ZIP.", "images")
+
+
 def require_trainable(imported: Imported) -> None:
     dataset, source = imported.dataset, imported.source
     if len(dataset.classes) < 2:
         raise InputError(f'The labels have only one class, "{dataset.classes[0]}". At least two classes are needed.')
-    if source is None and dataset.features is None:
-        raise InputError("Say where the images are: a folder or a ZIP.", "images")
     if len(dataset.usable_rows) >= 2:
         return
     if ties := imported.ties:

@@ -12,7 +12,7 @@ from d2cnn_core.workspace.versions import Version
 def is_out_of_reach(version: Version) -> bool:
     """An unplugged drive often leaves an empty folder behind."""
     root = version.root
-    return root.suffix.lower() != ".mat" and (not root.exists() or (root.is_dir() and not any(root.iterdir())))
+    return (not root.exists() or (root.is_dir() and not any(root.iterdir()))) and version.dataset.has_pictures
 
 
 def open_images(version: Version) -> ImageSource:

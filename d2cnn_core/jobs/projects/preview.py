@@ -15,7 +15,7 @@ from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.synthetic import Ambiguity
 from d2cnn_core.errors import InputError, Message
 from d2cnn_core.files import content_hash
-from d2cnn_core.jobs.projects.importing import check, read, require_trainable
+from d2cnn_core.jobs.projects.importing import check, read, require_inputs, require_trainable
 from d2cnn_core.jobs.projects.recognition import fitting_projects
 from d2cnn_core.jobs.projects.synthetic import make_ambiguous
 from d2cnn_core.paths import full_path
@@ -37,6 +37,15 @@ class Excerpt:
     @property
     def columns(self) -> Sequence[str]:
         return self.rows[0] if self.rows else ()
+
+
+@dataclass(frozen=True)
+class Others:
+    """The evidence besides labels and images."""
+
+    embeddings: Path | None = None
+    predictions: Path | None = None
+    without_images: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,12 +94,13 @@ def preview(
     options: ImportOptions,
     rules: ClassRules,
     ambiguity: Ambiguity | None,
+    others: Others,
     report: OnProgress,
 ) -> Preview:
     report(Progress("Reading the labels", 0, 0))
-    found = Preview(Snapshot.of([*labels, *filter(None, [images])]))
+    found = Preview(Snapshot.of([*labels, *filter(None, [images, others.embeddings, others.predictions])]))
     try:
-        imported = read(labels, images, options, inherited=rules)
+        imported = read(labels, images, options, None, rules, others.embeddings, others.predictions)
         excerpts = [
             Excerpt(name, reading.first_rows, reading.layout, reading.roles)
             for name, reading in imported.readings.items()
@@ -98,6 +108,8 @@ def preview(
         imported = check(workspace, make_ambiguous(workspace, imported, ambiguity) if ambiguity else imported, report)
         found = replace(found, imported=imported, report=make_report(imported), excerpts=excerpts)
         require_trainable(imported)
+        if not others.without_images:
+            require_inputs(imported)
     except InputError as error:
         blamed = next((file for file in labels if file.name in error.message), labels[0])
         excerpts = [*found.excerpts] or [Excerpt(blamed.name, first_rows(full_path(blamed), options))]

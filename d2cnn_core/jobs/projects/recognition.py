@@ -49,6 +49,11 @@ def _shared_images(
         known = workspace.items.of_project(latest.project_id)
     ids, seen = match_items(known, contents), has_content(contents)
     same_place = latest.root == imported.root
+    if imported.source is None and not seen.any():
+        # Names such as 001.jpg recur in unrelated sets, so they count only between label files of one folder.
+        is_beside = latest.root.parent == (workspace.folder / imported.root).parent and not has_content(known).any()
+        belongs = is_beside and 2 * np.count_nonzero(ids) >= min(len(ids), len(known))
+        return ids if belongs else None, np.count_nonzero(ids) / len(known)
     shared = (ids > 0) & seen
     if not same_place and not is_out_of_reach(latest):
         # The project's own files are there to compare with, so a name in common is not enough.

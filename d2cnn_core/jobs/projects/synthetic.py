@@ -9,7 +9,7 @@ from d2cnn_core.data.importing.truth import UNKNOWN
 from d2cnn_core.data.synthetic import Ambiguity, make_candidates
 from d2cnn_core.data.votes import plain_votes
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.projects.importing import require_trainable
+from d2cnn_core.jobs.projects.importing import require_inputs
 from d2cnn_core.workspace import Workspace
 
 
@@ -36,7 +36,7 @@ def make_ambiguous(workspace: Workspace, imported: Imported, ambiguity: Ambiguit
 
 
 def _looks(workspace: Workspace, imported: Imported, rows: np.ndarray) -> np.ndarray:
-    require_trainable(imported)
+    require_inputs(imported)
     if imported.dataset.features is not None:
         return imported.dataset.features[rows]
     assert imported.source

@@ -13,7 +13,7 @@ from d2cnn_core.workspace import Workspace
 
 IN_SAMPLE = "This network trained on the images that it judges, so its confidence is in-sample, and may be too high."
 
-
+WITHOUT_IMAGES = Message("No images were given. With pictures, the labels would be better.", "images", "embeddings")
 LONE_VOTES = Message(
     "With one vote for each image, a wrong vote and a picture that cannot tell look alike. Second votes on some images "
     "would settle it, as would some answers, or saying how often the annotators are right.",
@@ -29,9 +29,13 @@ def findings(workspace: Workspace, results: RunLabels) -> list[str]:
     lines = [
         f"Of {labels}: {results.wrong.describe()}." + f" {IN_SAMPLE}" * results.is_in_sample,
         *[LONE_VOTES] * (not results.wrong.known),
-        f"On {where}, the covering rate is {last['covering_rate']:.1%} and the approximated accuracy "
+        WITHOUT_IMAGES
+        if recipe.is_blind
+        else f"On {where}, the covering rate is {last['covering_rate']:.1%} and the approximated accuracy "
         f"{last['approximated_accuracy']:.1%}.",
     ]
+    if last.get("given_share") and not recipe.is_blind:
+        lines.append(f"Your predictions earned {last['given_share']:.0%} of the picture's say.")
     lines += describe_changes(results.dataset, results.label, results.classes)
     lines += agreement(results.dataset).describe()
     if (audited := audit(workspace, results)).checked:

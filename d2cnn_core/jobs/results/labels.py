@@ -13,6 +13,7 @@ from d2cnn_core.analysis.scoring import accuracy
 from d2cnn_core.analysis.wrong import Wrong, allow_for_lone_votes, estimate_wrong
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, place_answers
+from d2cnn_core.jobs.results.probabilities import soft_labels, vote_guesses, with_probabilities
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.answers import Verdict
@@ -167,6 +168,11 @@ class RunLabels:
         candidates = self.dataset.candidates[self.rows]
         warnings = run_warnings(self.figures, self.state["label"], candidates, self.dataset.classes, self.run.recipe)
         warnings += shrinking_warnings(self.dataset, np.where(self.answered, -1, self.label))
+        if self.figures.iloc[-1].get("given_echo"):
+            warnings.append(
+                "Your predictions were left out: they follow the majority more closely than the truth could, as those "
+                "of a model trained on these labels do. Give held-out predictions, from cross-validation."
+            )
         if self.withdrawn.any():
             warnings.append(
                 f"This run trained with {counted(int(self.withdrawn.sum()), 'answer')} since taken back "
@@ -191,7 +197,7 @@ class RunLabels:
             [self.run.files.epoch(epoch)[self.position[row]] for epoch in range(1, self.run.epochs_done + 1)]
         )
 
-    def table(self, rows: np.ndarray | None = None) -> pd.DataFrame:
+    def table(self, rows: np.ndarray | None = None, probabilities: bool = False) -> pd.DataFrame:
         """The export, whole or for some rows in ascending order."""
         chosen = slice(None) if rows is None else rows
         names = np.array([*self.classes, ""], dtype=object)
@@ -211,7 +217,13 @@ class RunLabels:
             }
         )
         task = self.dataset.images["task"]
-        return table.assign(task_id=task.to_numpy()[chosen]) if (task != "").any() else table
+        if (task != "").any():
+            table["task_id"] = task.to_numpy()[chosen]
+        if self.has_status("missing", "unreadable").any() and not self.run.is_migrated:
+            table["vote_guess"] = names[vote_guesses(self)[chosen]]
+        if not probabilities:
+            return table
+        return with_probabilities(table, soft_labels(self, np.arange(len(self.dataset))[chosen]), self.classes)
 
 
 def load_labels(workspace: Workspace, run: Run, epoch: int | None = None) -> RunLabels:

@@ -28,7 +28,9 @@ def reasons(workspace: Workspace, results: RunLabels, row: int) -> Reasons:
         return Reasons([*sentences, f"The run trained with an answer{gone}, and did not weigh the votes."], shares)
     state, label = results.state[position], int(results.predicted[row])
     given = "Weighed votes" if results.dataset.votes_of(row) else "Candidates"
-    if "by_picture" in (state.dtype.names or ()):
+    if results.run.recipe.is_blind and results.dataset.predictions is None:
+        sentences.append(f"There was no picture, so the {given.lower()} decided.")
+    elif "by_picture" in (state.dtype.names or ()):
         columns = {given: state["by_labels"] / 255, "Picture": state["by_picture"] / 255}
         shares = pd.DataFrame(columns, state["classes"].tolist())
         sentences += _what_was_said(results, shares[given], shares["Picture"], label)

@@ -24,7 +24,7 @@ class SimilarImages:
     @property
     def is_available(self) -> bool:
         """False once the cache has been deleted or damaged, until `train.prepare` rebuilds the inputs."""
-        return self._cache.array(self._key) is not None
+        return not self._results.run.recipe.is_blind and self._cache.array(self._key) is not None
 
     def _cached(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         path = self._cache.array_path(f"{self._key}-{name}")

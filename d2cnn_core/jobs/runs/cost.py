@@ -21,7 +21,7 @@ def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str
     dataset = version.dataset
     images, classes = len(dataset.usable_rows), len(dataset.classes)
     speed = math.sqrt(min(16, os.cpu_count() or 2) / 2)
-    encodes = recipe.backbone != "features" and not recipe.on_pixels
+    encodes = recipe.reads_images and not recipe.on_pixels
     if recipe.on_pixels:
         side = recipe.image_size or 140
         per_image = _SECONDS["fine-tune"] if recipe.fine_tune else _SECONDS[recipe.backbone] * (side / 28) ** 2

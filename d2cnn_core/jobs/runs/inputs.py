@@ -90,7 +90,7 @@ class InputMaker:
 
     @cached_property
     def _identity(self) -> str:
-        return encoder_identity(self.recipe.backbone, self.recipe.image_size)
+        return encoder_identity(self.recipe)
 
     @cached_property
     def _encoder(self) -> FrozenEncoder:
@@ -132,7 +132,7 @@ class InputMaker:
 
     def _pixels(self, digests: list[str], readable: np.ndarray) -> Inputs:
         recipe = self.recipe
-        side = recipe.image_size or load_encoder(recipe.backbone).side
+        side = recipe.image_size or load_encoder(recipe).side
         chunks = (self.cache.thumbnails.pixels(digests[part], side, recipe.grey) for part in _parts(len(digests)))
         return Inputs(
             self._cached_array(_fingerprint(side, recipe.grey, *digests), len(digests), chunks), readable, None

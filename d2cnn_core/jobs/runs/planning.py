@@ -50,25 +50,35 @@ def settle(
 ) -> tuple[Recipe, str]:
     """The recipe, and a sentence that says what was chosen. `images` is for a run on fewer than all."""
     backbone, reason = _backbone(settings, traits, dataset.features is not None)
-    recipe = make_recipe(
-        settings, backbone, images or len(dataset.usable_rows), dataset.has_votes, len(dataset.classes)
-    )
+    if backbone == "none" or dataset.predictions is not None:
+        settings = _weighing(settings)
+    images = images or len(dataset.usable_rows)
+    recipe = make_recipe(settings, backbone, images, dataset.has_votes, len(dataset.classes), dataset.is_embedded)
     if traits and backbone in SCRATCH_BACKBONES:
         side = settings.image_size or max(16, min(traits.side, _LARGEST_SCRATCH_SIDE))
         recipe = replace(recipe, image_size=side, grey=traits.grey)
-    on = (
-        backbone + ", fine-tuned" * recipe.fine_tune
-        if backbone != "features"
-        else "the features that came with the data"
-    )
-    return recipe, f"{METHODS[recipe.method].title}, on {on}{reason}."
+    given = {"features": "the features that came with the data", "none": "the labels alone, without images"}
+    on = given.get(backbone, backbone + ", fine-tuned" * recipe.fine_tune)
+    also = " It weighs your predictions too." * (dataset.predictions is not None)
+    return recipe, f"{METHODS[recipe.method].title}, on {on}{reason}.{also}"
+
+
+def _weighing(settings: Settings) -> Settings:
+    weighing = [name for name, method in METHODS.items() if method.weighs_evidence]
+    if settings.method not in ("auto", *weighing):
+        raise InputError(
+            f"{METHODS[settings.method].title} learns only from images or embeddings, and takes no predictions. Leave "
+            "the method on auto.",
+            "method",
+        )
+    return replace(settings, method=weighing[0]) if settings.method == "auto" else settings
 
 
 def _backbone(settings: Settings, traits: ImageTraits | None, has_features: bool) -> tuple[str, str]:
     if traits is None:
         if settings.backbone != "auto" or settings.fine_tune:
-            raise InputError("This dataset has features and no images, so it takes no backbone. Leave it on auto.")
-        return "features", ""
+            raise InputError("This dataset has no images, so it takes no backbone. Leave it on auto.", "images")
+        return "features" if has_features else "none", ""
     if settings.backbone != "auto":
         folder = expanded(settings.backbone)
         is_folder = settings.backbone not in SCRATCH_BACKBONES and folder.is_dir()

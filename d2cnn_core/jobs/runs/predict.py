@@ -1,15 +1,23 @@
-"""Labelling new images with a finished run."""
+"""Labelling new images with a finished run, here or in a classifier that can leave."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from torch import nn
 
+from d2cnn_core.data.formats.vectors import Vectors
 from d2cnn_core.data.images.sources import has_image_suffix, open_source
+from d2cnn_core.data.importing.joining import read_embeddings
 from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.results.probabilities import with_probabilities
 from d2cnn_core.jobs.runs.inputs import InputMaker
 from d2cnn_core.jobs.runs.preparation import pinned_projection
 from d2cnn_core.models import trained_model
+from d2cnn_core.models.classifier import Classifier, Projected
+from d2cnn_core.models.encoder import FineTuned, load_encoder
+from d2cnn_core.models.projection import Projection
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.training.device import pick_device
 from d2cnn_core.training.inference import class_probabilities
@@ -17,24 +25,73 @@ from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run, on_device
 
 
-def predict(
-    workspace: Workspace, run: Run, images: Path, report: OnProgress = silent, device: str = "auto"
-) -> pd.DataFrame:
-    """image, label and confidence for every image under `images`. An unreadable one gets no label."""
-    if run.recipe.backbone == "features":
-        raise InputError(f'The run "{run.name}" trained on ready-made features, so it cannot look at images.')
+def _weights(run: Run) -> dict[str, Any]:
+    if run.recipe.is_blind:
+        raise InputError(f'The run "{run.name}" had neither images nor embeddings, so it learnt no classifier.')
     if (checkpoint := run.files.checkpoint()) is None:
         raise InputError(f'The run "{run.name}" has no trained network yet. Resume it first.')
-    source = open_source(images)
-    if not (paths := [path for path in source.images if has_image_suffix(path)]):
-        raise InputError(f"{source.root} holds no images.")
-    recipe, classes = (on_device(run, device).recipe, workspace.versions.get(run.version_id).dataset.classes)
-    inputs = InputMaker(workspace.cache, recipe, report).from_images(
-        source, paths, pinned_projection(run.files.pinned())
-    )
-    model = trained_model(recipe, inputs.array, len(classes), checkpoint["model"])
-    probabilities = class_probabilities(model.to(pick_device(device)), inputs.array, recipe, report)
-    table = pd.DataFrame({"image": paths, "label": "", "confidence": np.nan})
-    table.loc[inputs.readable, "label"] = np.array(classes, dtype=object)[probabilities.argmax(axis=1)]
-    table.loc[inputs.readable, "confidence"] = probabilities.max(axis=1).astype(float).round(6)
-    return table
+    return checkpoint["model"]
+
+
+def _require_images(run: Run) -> None:
+    if not run.recipe.reads_images:
+        raise InputError(
+            f'The run "{run.name}" trained on ready-made features, so it cannot look at images.', "embeddings"
+        )
+
+
+def predict(
+    workspace: Workspace,
+    run: Run,
+    images: Path | None,
+    report: OnProgress = silent,
+    device: str = "auto",
+    embeddings: Vectors | None = None,
+    probabilities: bool = False,
+) -> pd.DataFrame:
+    """image, label and confidence for every image or embedding. An unreadable image gets no label."""
+    weights, projection = _weights(run), pinned_projection(run.files.pinned())
+    recipe, classes = on_device(run, device).recipe, workspace.versions.get(run.version_id).dataset.classes
+    if embeddings is not None:
+        names, inputs = _embedded(run, embeddings, projection)
+        readable = np.ones(len(names), bool)
+    elif images is not None:
+        _require_images(run)
+        source = open_source(images)
+        if not (names := [path for path in source.images if has_image_suffix(path)]):
+            raise InputError(f"{source.root} holds no images.")
+        made = InputMaker(workspace.cache, recipe, report).from_images(source, names, projection)
+        inputs, readable = made.array, made.readable
+    else:
+        raise InputError("Give the images to label, or their embeddings.", "images", "embeddings")
+    model = trained_model(recipe, inputs, len(classes), weights).to(pick_device(device))
+    shares = np.full((len(names), len(classes)), np.nan)
+    shares[readable] = class_probabilities(model, inputs, recipe, report)
+    label = np.where(readable, np.array(classes, dtype=object)[np.nan_to_num(shares).argmax(axis=1)], "")
+    table = pd.DataFrame({"image": names, "label": label, "confidence": shares.max(axis=1).round(6)})
+    return with_probabilities(table, shares, classes) if probabilities else table
+
+
+def _embedded(run: Run, embeddings: Vectors, projection: Projection | None) -> tuple[list[str], np.ndarray]:
+    if run.recipe.reads_images or projection is None:
+        raise InputError(f'The run "{run.name}" looked at the images itself, so give it images.', "images")
+    found = read_embeddings(embeddings, [])
+    if (width := found.values.shape[1]) != len(projection.mean):
+        raise InputError(
+            f'{found.origin} has {width:,} features, and "{run.name}" trained on {len(projection.mean):,}.'
+        )
+    return found.names, projection(found.values)
+
+
+def classifier_of(workspace: Workspace, run: Run) -> Classifier:
+    """On the CPU and in float32. It predicts as `predict` does."""
+    weights, recipe = _weights(run), run.recipe
+    _require_images(run)
+    classes, projection = workspace.versions.get(run.version_id).dataset.classes, pinned_projection(run.files.pinned())
+    if projection:
+        encoder, heads = load_encoder(recipe), trained_model(recipe, projection.matrix, len(classes), weights)
+        return Classifier(nn.Sequential(encoder, Projected(projection), heads), recipe, encoder.side, classes).eval()
+    network = trained_model(recipe, np.zeros((1, 1, 1, 1 if recipe.grey else 3)), len(classes), weights)
+    side = network.encoder.side if isinstance(network, FineTuned) else recipe.image_size
+    assert side
+    return Classifier(network, recipe, side, classes).eval()

@@ -43,8 +43,10 @@ def prepare(
 
 def make_inputs(maker: InputMaker, version: Version, rows: np.ndarray, projection: Projection | None = None) -> Inputs:
     dataset = version.dataset
-    if dataset.features is not None and maker.recipe.backbone == "features":
-        return maker.from_features(dataset.features, rows, version.folder.name, projection)
+    if not maker.recipe.reads_images:
+        # With nothing to look at, the heads learn nothing, and each epoch only weighs the labels again.
+        features = np.zeros((len(dataset), 1)) if dataset.features is None else dataset.features
+        return maker.from_features(features, rows, version.folder.name, projection)
     return maker.from_images(open_images(version) if maker.team.leads else None, dataset.paths(rows), projection)
 
 

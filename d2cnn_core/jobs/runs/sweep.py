@@ -40,6 +40,10 @@ def create_sweep(
     if settings.method != "auto" and not METHODS[settings.method].tunable:
         raise InputError(f"α and T_max are D²CNN's settings, and {settings.method} has neither. Tune a D²CNN run.")
     dataset, traits = version.dataset, traits_of(workspace, version)
+    if traits is None and dataset.features is None:
+        raise InputError(
+            "α, γ and T_max shape what is learnt from pictures, and there are none.", "images", "embeddings"
+        )
     plans = []
     for asked in (replace(settings, steer="", **point) for point in grid.points()):
         recipe, note = settle(asked, traits, dataset)
