@@ -25,8 +25,8 @@ _ASSUMED_VOTES, _STATED_VOTES = 1, 200
 _CANDIDATE_LEAD = 1.0
 # Pictures that remove less than this share of the uncertainty cannot hold the annotators' confusions in place.
 _TELLING = 0.25
-# How far a run without pictures is drawn back to plain agreement after each step.
-_ANCHOR = 0.3
+# The least share of the outvoted votes that is taken to be right.
+_RIGHT_DISSENT = 0.1
 _SUREST = 0.999999  # Only an answer is certain.
 _FORBIDDEN = np.float32(1e6)
 
@@ -63,10 +63,15 @@ class Fusion:
         self._most_voted = (
             self._votes.tallies >= self._votes.tallies.max(axis=1, keepdims=True) - 1e-6
         ) & problem.candidates
-        self._given: PredictionEvidence | None = None
+        self._given = None
         if problem.predictions is not None:
-            outvoted = np.einsum("ij,ij->i", self.first_belief(), ~self._most_voted) * self._votes.several
-            self._given = PredictionEvidence(problem.predictions, self._most_voted, outvoted)
+            self._given = PredictionEvidence(problem.predictions, self._most_voted, self._chance_outvoted())
+
+    def _chance_outvoted(self) -> np.ndarray:
+        """That the right class is not among an image's most voted. The first belief alone is too sure of many votes."""
+        votes, by_belief = self._votes, np.einsum("ij,ij->i", self.first_belief(), ~self._most_voted)
+        dissent = 1 - votes.tallies.max(axis=1) / np.maximum(votes.totals, 1)
+        return np.maximum(by_belief, _RIGHT_DISSENT * dissent) * votes.several
 
     def first_belief(self) -> np.ndarray:
         accuracy = self._accuracy(1 - self._checks.contradicted / max(1, self._checks.votes))
@@ -131,22 +136,16 @@ class Fusion:
             confidence = np.where(votes.lone, np.minimum(confidence, most), confidence)
             runner_up = np.where(votes.lone & (suggested >= 0), suggested, runner_up)
         confidence = np.where(self._problem.certain >= 0, 1, confidence.clip(0, _SUREST)).astype(np.float32)
-        return Weighed(
-            self._anchored(posterior, picture, prior, _ANCHOR if prediction is None else 1),
-            target,
-            label,
-            runner_up,
-            confidence,
-            figures,
-            *reasons,
-        )
+        if prediction is not None:
+            posterior = self._anchored(posterior, picture, prior)
+        return Weighed(posterior, target, label, runner_up, confidence, figures, *reasons)
 
-    def _anchored(self, posterior: np.ndarray, picture: np.ndarray, prior: np.ndarray, most: float) -> np.ndarray:
-        """With only each other to go by, the estimates can drift until one annotator's habit passes for the truth."""
+    def _anchored(self, posterior: np.ndarray, picture: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """Under pictures that tell little, the estimates can drift until one annotator's habit passes for the truth."""
         told = 1 - _entropy(picture[sample_rows(picture)]) / _entropy(prior[None])
         if told >= _TELLING or not self._votes.several.any():
             return posterior
-        return posterior + np.float32(most * (1 - max(0, told) / _TELLING)) * (self.first_belief() - posterior)
+        return posterior + np.float32(1 - max(0, told) / _TELLING) * (self.first_belief() - posterior)
 
     def _picture(
         self, prediction: np.ndarray | None, prior: np.ndarray, by_labels: np.ndarray

@@ -20,11 +20,11 @@ GOOD = np.exp(3 * np.eye(CLASSES)[TRUTH] + RANDOM.normal(size=(IMAGES, CLASSES))
 GOOD /= GOOD.sum(axis=1, keepdims=True)
 
 
-def weighed(predictions=None):
+def weighed(predictions=None, backbone="none"):
     rows = [f"{image}.jpg,{','.join('abcde'[k] for k in cast)}" for image, cast in enumerate(VOTES.T)]
     dataset = read_text("\n".join(["image,rater1,rater2,rater3", *rows])).dataset
     dataset = replace(dataset, predictions=None if predictions is None else predictions.astype(np.float32))
-    recipe = make_recipe(Settings(), "none", IMAGES, True, CLASSES)
+    recipe = make_recipe(Settings(), backbone, IMAGES, True, CLASSES)
     *_, last = Trainer(
         np.zeros((IMAGES, 1), np.float16), make_problem(dataset, np.arange(IMAGES), recipe), recipe
     ).run()
@@ -46,3 +46,8 @@ def test_good_predictions_help_even_if_they_know_only_a_part():
 def test_useless_predictions_do_no_harm(predictions, is_echo):
     accuracy, figures = weighed(predictions)
     assert accuracy >= weighed()[0] - 0.005 and figures["given_echo"] == is_echo
+
+
+def test_good_predictions_take_the_say_from_pictures_that_tell_nothing():
+    accuracy, figures = weighed(GOOD, "features")
+    assert accuracy > weighed(GOOD)[0] - 0.01 and figures["given_share"] > 0.7

@@ -1,12 +1,15 @@
 """Someone else's predictions as evidence. They come from the picture too, so they share its say."""
 
 import numpy as np
-from scipy.special import pdtr
 
 from d2cnn_core.methods.columns import best, by_column
 from d2cnn_core.methods.evidence.picture import PictureEvidence, fit_share
 
-_BY_CHANCE = 0.01
+_LEAST_DIFFERING = 0.5
+_MISSED = 0.01
+# A model can foresee votes a little better just by sharing their mistakes. This gain, in log-likelihood for each image,
+# earns it half of the share that fits best.
+_TELLING_GAIN = 0.1
 
 
 class PredictionEvidence:
@@ -17,8 +20,7 @@ class PredictionEvidence:
         self._given = by_column(np.nan_to_num(predictions[self._rows]))
         # Even a perfect model must sometimes differ from the majority. One that does not has learnt these very votes.
         differing = int((~most_voted[self._rows, best(self._given)]).sum()) if len(self._rows) else 0
-        expected = float(outvoted[self._rows].sum())
-        self.is_echo = differing < expected and pdtr(differing, expected) < _BY_CHANCE
+        self.is_echo = differing < _LEAST_DIFFERING * outvoted[self._rows].sum()
 
     def blend(
         self, own: np.ndarray | None, prior: np.ndarray, likelihood: np.ndarray, sharpest: float
@@ -33,6 +35,9 @@ class PredictionEvidence:
             blended, share = by_column(np.tile(prior, (len(likelihood), 1))), 1.0
         else:
             blended = PictureEvidence(own, prior, likelihood, sharpest).said(slice(None))
-            share, _ = fit_share(*(np.einsum("ij,ij->i", said, known) for said in (blended[self._rows], theirs)))
+            by_own, by_theirs = (np.einsum("ij,ij->i", said, known) + _MISSED for said in (blended[self._rows], theirs))
+            share, _ = fit_share(by_own, by_theirs)
+            gain = max(0.0, float(np.log1p(share * (by_theirs / by_own - 1)).mean()))
+            share *= gain / (gain + _TELLING_GAIN)
         blended[self._rows] += np.float32(share) * (theirs - blended[self._rows])
         return blended, share
