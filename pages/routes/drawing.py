@@ -49,12 +49,13 @@ def _lines(table: pd.DataFrame) -> dict[str, list[list[float]]]:
 
 def plots(results: RunLabels) -> dict[str, Any]:
     figures, recipe = results.figures, results.run.recipe
+    shares = [name for name in _SHARES if name != "agreement" or not recipe.is_blind]
     turns: dict[int, dict[str, float]] = {}
     for turn in parse_turns(recipe.steer):
         turns.setdefault(turn.epoch, {})[turn.setting] = turn.value
     return {
         "epochs": recipe.epochs,
-        "shares": _lines(figures.filter(_SHARES).rename(columns=_SHARES)),
+        "shares": _lines(figures.filter(shares).rename(columns=_SHARES)),
         "terms": _lines(weighted_terms(figures, recipe)),
         "trust": _lines(figures[["T"]].rename(columns={"T": "T(t)"})) if "temporal" in figures else None,
         "turns": [[epoch, describe_values(values)] for epoch, values in turns.items() if epoch <= recipe.epochs],

@@ -212,6 +212,8 @@ def test_markup_is_shown_as_typed_on_every_page(page, address, workspace, toy, t
         "Explore": names,
     }.items():
         go_to(page, title)
+        if title == "Review":
+            page.get_by_role("combobox", name="Another class").click()
         expect_typed("**photos**", *texts)
     expect(page.locator(".annotation-text", has_text="<b>mule</b>")).to_be_attached()
     page.locator(".card[data-image='b.jpg']").click()

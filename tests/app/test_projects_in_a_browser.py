@@ -10,6 +10,7 @@ from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.runs.learning import learnt_labels
 from tests.app.looking import download, plotted, shown_cards, wait_until
 from tests.helpers import answer, answers_of, read_csv, trained, write
 from tools.driving import choose, go_to, press, serve, settle, type_into, upload_labels
@@ -138,10 +139,10 @@ def test_the_project_and_run_outlast_reloads_restarts_and_scripts(page, workspac
         page.go_back()
         expect(page.get_by_role("heading", name="Review", exact=True)).to_be_visible()
         page.get_by_role("tab", name="Audit").click()
-        expect(page.get_by_text("Label a random sample")).to_be_visible()
+        expect(page.get_by_text("A random sample, without")).to_be_visible()
         trained(workspace, toy, epochs=1)
         page.reload()
-        expect(page.get_by_text("Label a random sample")).to_be_visible()
+        expect(page.get_by_text("A random sample, without")).to_be_visible()
         expect(run_shown(page)).to_have_value("run-1")
     trained(workspace, make_toy(tmp_path / "newest", 30, side=18), epochs=1)
     with serve(workspace.folder) as server:
@@ -214,7 +215,7 @@ def test_home_renames_and_deletes_a_project(page, second_page, address, workspac
 def test_explore_agrees_with_the_export_after_corrections(page, address, workspace, toy):
     results = trained(workspace, toy, toy.candidates, epochs=1)
     answer(workspace, results, {f"{n:03}.png": "mule" if n else None for n in range(30)})
-    table = load_labels(workspace, results.run).table().query("label != ''")
+    table = learnt_labels(workspace, results.run).table().query("label != ''")
     page.goto(f"{address}/explore")
     assert plotted(page, "distribution") == [np.histogram(table["confidence"], np.linspace(0, 1, 21))[0].tolist()]
     page.get_by_text("Confusions").click()

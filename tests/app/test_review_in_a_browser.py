@@ -201,8 +201,9 @@ def test_explore_keeps_its_filters_and_opens_an_annotator(page, address, workspa
     page.get_by_role("tab", name="Images").click()
     expect(page.get_by_role("combobox", name="Label")).to_have_value("Bag")
 
-    go_to(page, "Train")
-    go_to(page, "Explore")
+    for title in ("Train", "Explore"):
+        go_to(page, title)
+        settle(page)
     page.locator(".card").first.click()
     expect(page.get_by_role("dialog")).to_be_visible()
     page.go_back()

@@ -37,7 +37,7 @@ def test_clean_lists_every_image_failures_included(d2cnn, toy):
     labels = write("all.csv", toy.votes.read_text() + extra)
     outcome = d2cnn("clean", labels, "--images", toy.images, "--out", "out.csv", "--truth", toy.truth, *QUICK)
     table = read_csv("out.csv")
-    assert list(table) == COLUMNS and outcome.out == ""
+    assert list(table) == [*COLUMNS, "vote_guess"] and outcome.out == ""
     assert table[["label", "status", "votes", "majority_label"]].tail(3).to_numpy().tolist() == [
         ["", status, "horse:1|mule:1", ""] for status in ("missing", "missing", "unreadable")
     ]

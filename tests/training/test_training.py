@@ -23,7 +23,7 @@ from tests.helpers import new_run, trained
 from tests.simulation import Case, simulate
 from tools.toy_data import make_toy
 
-VOTED = simulate(Case(), seed=0)[0]
+VOTED = replace(simulate(Case(), seed=0)[0], features=None)
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")),
@@ -62,7 +62,7 @@ def test_a_missing_encoder_says_what_to_do(workspace, toy, monkeypatch):
         raise OSError("no connection")
 
     monkeypatch.setattr(AutoModel, "from_pretrained", offline)
-    with pytest.raises(InputError, match=r"connect to the internet.*--backbone small-cnn"):
+    with pytest.raises(InputError, match=r"connect to the internet.*small-cnn as the backbone"):
         trained(workspace, toy, backbone="auto")
     assert workspace.runs.all()[0].state == "failed"
 
@@ -181,6 +181,6 @@ def test_two_processes_give_the_same_ensemble_as_one(workspace, tmp_path, encode
     (team,) = workspace.runs.all()
     alone = train(workspace, workspace.runs.add(team.version_id, Plan(team.settings, team.recipe, "")))
     ensembles = [run.files.checkpoint()["method"]["ensembles"]["held_out.average"] for run in (team, alone)]
-    torch.testing.assert_close(*ensembles, atol=1e-4, rtol=0)
+    torch.testing.assert_close(*ensembles, atol=1e-3, rtol=0)  # A team takes its gradient from autograd.
     assert team.state == "finished" and (tmp_path / "team.csv").exists()
     assert np.array_equal(load_labels(workspace, team).label, load_labels(workspace, alone).label)

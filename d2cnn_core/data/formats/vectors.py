@@ -118,7 +118,7 @@ def _numbers(column: pd.Series) -> pd.Series:
 
 
 def _holds_lists(column: pd.Series) -> bool:
-    first = next((cell for cell in column.dropna() if not isinstance(cell, str) or cell), None)
+    first = next((cell for cell in column.dropna() if not isinstance(cell, str) or cell), "")
     return np.ndim(first) > 0 or (isinstance(first, str) and first.startswith("[") and first.endswith("]"))
 
 

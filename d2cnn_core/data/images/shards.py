@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -61,20 +62,25 @@ class Shards(ImageSource):
 
     @cached_property
     def _places(self) -> dict[str, tuple[Path, int, int]]:
-        """Each image's shard, row group and row there. It is called by its own path if all have distinct ones."""
-        paths, numbered, places = [], [], []
+        """Each image's shard, row group and row there. It is called by its file name or path, if those tell all apart."""
+        paths: list[str] = []
+        numbered: list[str] = []
+        places: list[tuple[Path, int, int]] = []
         for shard in self._shards:
             with _opened(shard) as (file, column):
                 limits.ROWS.check(len(places) + file.metadata.num_rows, shard.name)
                 own = file.read([f"{column}.path"]).flatten().column(0).to_pylist()
                 sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
             places += [(shard, group, row) for group, size in enumerate(sizes) for row in range(size)]
-            stem = shard.relative_to(self.root if self.root.is_dir() else shard.parent).with_suffix("").as_posix()
+            stem = (
+                shard.relative_to(self.root if self.root.is_dir() else shard.parent).as_posix().removesuffix(".parquet")
+            )
             suffix = self._suffix(shard) if own else ""
             numbered += [f"{stem}/{row}{suffix}" for row in range(len(own))]
-            paths += [str(path or "").replace("\\", "/").rpartition("/")[2].strip() for path in own]
-        is_named = all(map(has_image_suffix, paths)) and len(set(paths)) == len(paths)
-        return dict(zip(paths if is_named else numbered, places, strict=True))
+            paths += ["/".join(re.findall(r"[^/\\]*[^/\\.\s][^/\\]*", str(path or ""))) for path in own]
+        ways = ([path.rpartition("/")[2] for path in paths], paths, numbered)
+        names = next(way for way in ways if all(map(has_image_suffix, way)) and len(set(way)) == len(way))
+        return dict(zip(names, places, strict=True))
 
     def _suffix(self, shard: Path) -> str:
         with suppress(OSError, ValueError):

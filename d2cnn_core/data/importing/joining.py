@@ -59,7 +59,8 @@ def _noted(imported: Imported, given: Vectors, notes: list[str]) -> Imported:
 
 def with_embeddings(imported: Imported, given: Vectors) -> Imported:
     """An image then trains if it has one, whether or not there is a file to look at."""
-    dataset, notes = imported.dataset, []
+    dataset = imported.dataset
+    notes: list[str] = []
     if dataset.features is not None:
         raise InputError("A .mat file brings its own features, so it takes no embeddings.", "embeddings")
     found = read_embeddings(given, notes)
