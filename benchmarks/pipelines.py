@@ -89,9 +89,13 @@ def million() -> None:
     votes = pd.DataFrame({"task": task, "worker": worker, "label": label}).astype(str).radd(["image ", "w", "class "])
     clean = d2cnn_core.clean
     with tempfile.TemporaryDirectory() as workspace:
-        ours = seconds(partial(clean, votes, workspace=workspace))
-    theirs = seconds(partial(DawidSkene(n_iter=100).fit_predict, votes))
-    show("Seconds for a million votes", {"clean": ours, "crowd-kit": theirs, "times sooner": theirs / ours})
+        times = {"clean": seconds(partial(clean, votes, workspace=workspace))}
+        times["of which weighing"] = (result := d2cnn_core.load("run-1", workspace=workspace)).history["seconds"].sum()
+    times["crowd-kit"] = seconds(partial((peer := DawidSkene(n_iter=100)).fit, votes))
+    show("Seconds for a million votes", times)
+    names = votes["task"].iloc[::5]
+    labels = {"clean": result.labels.set_index("image")["label"], "crowd-kit": peer.labels_}
+    show("Accuracy", {name: (found[names].str[-1].astype(int) == truth).mean() for name, found in labels.items()})
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from d2cnn_core.settings import DEFAULT_ENCODER, SCRATCH_BACKBONES, Settings
 from d2cnn_core.steering import SYMBOLS, describe_values, parse_turns
 
 _MOST_WEIGHED_CELLS = 20_000_000
-_BLIND_STEPS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +95,7 @@ def make_recipe(
     elif backbone in SCRATCH_BACKBONES:
         values = _from_scratch(settings.preset, images)
     elif backbone == "none":
-        values = _heads(settings.preset, images, _BLIND_STEPS) | {"batch_size": max(2, images)}
+        values = _heads(settings.preset, images, epochs=10 if images <= 50_000 else 4) | {"batch_size": max(2, images)}
     elif backbone == "features" and not is_embedded and not has_votes and images <= 20_000:
         # Ready-made features part the classes less cleanly than an encoder's, and need a closer fit.
         values = _heads(settings.preset, images, epochs=100) | {"weight_decay": 2 / images, "t_max": 0.3}

@@ -62,7 +62,7 @@ class Shards(ImageSource):
 
     @cached_property
     def _places(self) -> dict[str, tuple[Path, int, int]]:
-        """Each image's shard, row group and row there. It is called by its file name or path, if those tell all apart."""
+        """Each image's shard, row group and row there, by its file name or path if those tell all apart."""
         paths: list[str] = []
         numbered: list[str] = []
         places: list[tuple[Path, int, int]] = []

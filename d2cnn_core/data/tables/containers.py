@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from d2cnn_core.data import limits
@@ -77,8 +78,16 @@ def _frame_table(frame: pd.DataFrame, name: str, options: ImportOptions) -> Tabl
     limits.ROWS.check(len(frame), name)
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(names=[level or "name" for level in frame.index.names], allow_duplicates=True)
-    rows = [[as_text(value) for value in row] for row in frame.itertuples(index=False, name=None)]
+    rows = list(map(list, zip(*(_texts(column) for _, column in frame.items()), strict=True)))
     return grid_table(name, [[as_text(column) for column in frame.columns], *rows], _FIRST_ROW, options.columns)
+
+
+def _texts(column: pd.Series) -> list[str]:
+    """Each different value is converted once, where the type says that equal values are written alike."""
+    if not (isinstance(column.dtype, pd.StringDtype) or pd.api.types.is_integer_dtype(column)):
+        return list(map(as_text, column))
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    return np.array(list(map(as_text, distinct)), object)[codes].tolist()
 
 
 def parquet_frame(data: bytes, name: str) -> pd.DataFrame:
