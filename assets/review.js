@@ -69,7 +69,9 @@ function draw(root, state) {
   review.dataset.image = card?.name ?? "";
   review.dataset.learnt = data.learnt;
   showPicture(image, { picture: card?.picture, name: card?.title ?? "" });
-  name.textContent = card?.title ?? "";
+  // Without a picture, even an audit must say which image it means.
+  name.textContent = (card?.picture || card?.title.includes(card.name) ? card.title : card?.name) ?? "";
+  name.classList.toggle("done", Boolean(card) && !card.picture);
   done.textContent = pending.length ? "Saving…" : data.ending;
   done.hidden = Boolean(card);
   search.hidden = !card;

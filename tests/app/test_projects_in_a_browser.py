@@ -4,6 +4,7 @@ from functools import partial
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
+import onnx
 from playwright.sync_api import expect
 
 from d2cnn_core.data.importing.options import ImportOptions
@@ -254,3 +255,10 @@ def test_downloads_copies_and_files_of_answers(page, address, workspace, toy, tm
     press(page, "Record the answers")
     expect(page.get_by_text("Recorded 1 answer from edited.csv")).to_be_visible()
     assert read_csv(download(page, "Download the log"))["image"].tolist() == ["001.png", "002.png", "000.png"]
+
+
+def test_the_model_downloads(page, address, workspace, toy):
+    trained(workspace, toy, epochs=1)
+    page.goto(f"{address}/export")
+    about = onnx.load_model_from_string(download(page, "Model as ONNX").read_bytes()).metadata_props
+    assert {each.key: each.value for each in about}["classes"] == '["donkey", "horse", "mule"]'
