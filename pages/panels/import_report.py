@@ -74,7 +74,7 @@ def _first_images(workspace: Workspace, imported: Imported) -> None:
     """In the file's order, so that they can be compared with its first rows."""
     dataset = imported.dataset
     assert imported.contents is not None
-    rows = dataset.usable_rows[imported.contents["problem"].to_numpy()[dataset.usable_rows] == ""][:6]
+    rows = dataset.usable_rows[imported.contents["problem"].to_numpy()[dataset.usable_rows] == ""][:5]
     pictures = addresses_of(workspace, imported.contents["picture"].iloc[rows].tolist())
     gallery(
         [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)],

@@ -62,7 +62,7 @@ def test_a_zip_beside_a_path_is_asked_about(page, address, toy):
     uploader.locator("input").set_input_files(shutil.make_archive("photos", "zip", toy.images))
     page.get_by_text("The uploaded ZIP").click()
     expect(page.get_by_text(READY)).to_be_visible()
-    expect(page.locator(".card img[src]")).to_have_count(6)
+    expect(page.locator(".card img[src]")).to_have_count(5)
     press(page, "Use this data")
     expect(page.locator(".card img[src]")).to_have_count(12)
 
