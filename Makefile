@@ -18,7 +18,7 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 quick: install
 	$(BIN)/pytest tests/data tests/workspace tests/methods/test_formulas.py tests/jobs/test_projects.py tests/test_promises.py
