@@ -59,19 +59,49 @@ function newCard(parent) {
   add(line, "span", "status");
   add(card, "div", "note");
   add(card, "div", "bars");
+  add(card, "div", "scene").hidden = true;
   return card;
 }
 
 // A picture of null keeps the one that is shown.
 function showCard(element, card) {
-  const [image, line, note, bars] = element.children;
+  const [image, line, note, bars, scene] = element.children;
   if (card.picture !== null) showPicture(image, card);
+  showScene(scene, card.scene);
+  image.hidden = !scene.hidden;
   write(line.firstChild, card.name.split("/").pop());
   write(line.lastChild, card.status);
   line.lastChild.className = `status ${card.status}`;
   write(note, (note.title = card.note));
   showEach(bars, card.bars, (parent) => add(parent, "div"), showBar);
   element.title = element.dataset.image = card.name;
+}
+
+// A region's photo, with every box and its name. A picture of null keeps the one that is shown.
+function showScene(element, scene) {
+  if (scene?.picture !== null) element.hidden = !scene;
+  if (element.hidden) return;
+  if (!element.firstChild) {
+    const photo = add(add(element, "div", "mount"), "div", "photo");
+    add(photo, "img").alt = "";
+    add(photo, "div");
+    add(element, "div", "said");
+  }
+  const [image, boxes] = element.querySelector(".photo").children;
+  if (scene.picture && image.getAttribute("src") !== scene.picture) image.src = scene.picture;
+  element.style.setProperty("--ratio", scene.ratio);
+  write(element.lastChild, (element.lastChild.title = scene.caption));
+  const newBox = (parent) => add(add(parent, "div"), "span").parentNode;
+  showEach(boxes, scene.boxes, newBox, (box, { image, own, sure, name, colour, place }, at) => {
+    const [left, top, width, height] = place;
+    const again = !own && scene.boxes.some((other, before) => other.name === name && (other.own || before < at));
+    const traits = { box: true, own, again, unsure: !sure, high: top < 8, late: left > 70 };
+    box.className = Object.keys(traits).filter((trait) => traits[trait]).join(" ");
+    Object.assign(box.style, { left: `${left}%`, top: `${top}%`, width: `${width}%`, height: `${height}%` });
+    box.style.setProperty("--colour", colour);
+    box.dataset.region = image;
+    write(box.firstChild, (box.title = name + (sure ? "" : "?")));
+  });
 }
 
 // Text that stays the same is not laid out again, which would take time from training.

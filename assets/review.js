@@ -49,6 +49,7 @@ function build(root, state) {
   add(left, "img");
   add(left, "div", "name");
   add(left, "div", "done");
+  add(left, "div", "scene large");
   const answers = add(review, "div", "answers");
   add(answers, "div", "choices");
   newSearch(answers, () => state.data.classes, (label) => press(root, state, "decide", label));
@@ -61,14 +62,17 @@ function draw(root, state) {
   const isOpen = ({ name }) => !pending.some(({ image, action }) => image === name && !isHistory(action));
   // However the queue is reordered, the image on screen and the meaning of its keys stay until it is dealt with.
   const card = (state.card ??= data.cards.find(isOpen));
-  if (card) card.picture = data.cards.find(({ name }) => name === card.name)?.picture ?? card.picture;
+  const { picture, scene } = data.cards.find(({ name }) => name === card?.name) ?? card ?? {};
+  if (card) Object.assign(card, { picture, scene });
 
   const review = root.firstChild;
-  const [image, name, done] = review.firstChild.children;
+  const [image, name, done, photo] = review.firstChild.children;
   const [choices, search, others, saved] = review.lastChild.children;
   review.dataset.image = card?.name ?? "";
   review.dataset.learnt = data.learnt;
   showPicture(image, { picture: card?.picture, name: card?.title ?? "" });
+  showScene(photo, scene);
+  review.classList.toggle("in-photo", !photo.hidden);
   // Without a picture, even an audit must say which image it means.
   name.textContent = (card?.picture || card?.title.includes(card.name) ? card.title : card?.name) ?? "";
   name.classList.toggle("done", Boolean(card) && !card.picture);

@@ -146,7 +146,7 @@ class Player {
 
   newSlot(parent) {
     const slot = add(parent, "div", "slot");
-    newCard(slot).onclick = () => (this.data.replay ? this.pause({ opened: slot.card.name }) : this.tell({ opened: slot.card.name }));
+    newCard(slot).onclick = () => this[this.data.replay ? "pause" : "tell"]({ opened: slot.card.name });
     slot.pin = button(slot, "", "Pin this image", () => {
       if (!this.pinned.delete(slot.card.row)) this.pinned.add(slot.card.row);
       slot.pin.ariaPressed = this.pinned.has(slot.card.row);

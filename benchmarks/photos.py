@@ -9,11 +9,12 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.reporting import seconds, show
+from d2cnn_core.data.images import sources
 from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.presets import make_recipe
 from d2cnn_core.settings import DEFAULT_ENCODER, Settings
 from d2cnn_core.training.inference import FrozenEncoder
-from d2cnn_core.workspace.cache import Cache, thumbnails
+from d2cnn_core.workspace.cache import Cache
 
 PHOTOS, TIMED_BATCHES = 64, 25
 
@@ -31,7 +32,7 @@ def import_figures(folder: Path, cache: Cache) -> dict[str, float]:
     source = open_source(folder)
     plain = seconds(lambda: [Image.open(path).convert("RGB").resize((256, 192)) for path in folder.iterdir()])
     first = seconds(lambda: list(cache.thumbnails.scan(source, source.images)))
-    with patch.object(thumbnails, "decode", wraps=thumbnails.decode) as decode:
+    with patch.object(sources, "decode", wraps=sources.decode) as decode:
         second = seconds(lambda: list(cache.thumbnails.scan(source, source.images)))
     return {
         "MB per photo": (folder / "0.jpg").stat().st_size / 1e6,

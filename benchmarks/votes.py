@@ -38,7 +38,7 @@ def scores(verdict: Verdict, truth: np.ndarray) -> dict[str, float]:
 def predict_accuracy(workspace: Workspace, results: RunLabels, folder: Path) -> float:
     if not (folder / "test-truth.csv").exists():
         return np.nan
-    predicted = predict(workspace, results.run, next(folder.glob("test-images*")))
+    predicted, _ = predict(workspace, results.run, next(folder.glob("test-images*")))
     truth = pd.read_csv(folder / "test-truth.csv", dtype=str).set_index("image")["label"]
     return float((predicted["label"] == predicted["image"].map(truth)).mean())
 

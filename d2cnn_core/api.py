@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,6 +24,7 @@ from d2cnn_core.jobs.export.model import export_model
 from d2cnn_core.jobs.export.torch_dataset import CleanedImages
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
+from d2cnn_core.jobs.projects.boxes import BoxFinder
 from d2cnn_core.jobs.projects.management import project_table
 from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.findings import summary_values
@@ -149,10 +151,17 @@ class Result:
         device: str = "auto",
         embeddings: VectorsLike | None = None,
         probabilities: bool = False,
+        regions: LabelsLike | None = None,
+        options: ImportOptions | None = None,
     ) -> pd.DataFrame:
+        """Any remarks on the boxes are in the table's `attrs["notes"]`."""
         with own_random_state(device), _shown_progress(None) as report:
             folder, run = None if images is None else Path(images), self._results.run
-            return predict_images(self._workspace, run, folder, report, device, _as_vectors(embeddings), probabilities)
+            table, table.attrs["notes"] = predict_images(
+                *(self._workspace, run, folder, report, device, _as_vectors(embeddings), probabilities),
+                _with_regions(options, regions),
+            )
+        return table
 
     def classifier(self) -> Classifier:
         """A torch module from uint8 of batch × `side` × `side` × 3 to the probabilities of its `classes`."""
@@ -170,6 +179,13 @@ class Result:
 
 def _as_labels(labels: LabelsLike) -> Labels:
     return labels if isinstance(labels, pd.DataFrame) else Path(labels)
+
+
+def _with_regions(options: ImportOptions | None, regions: LabelsLike | None, **rules: bool) -> ImportOptions:
+    given: dict[str, Any] = {name: holds for name, holds in rules.items() if holds}
+    if regions is not None:
+        given["regions"] = Path(regions) if isinstance(regions, os.PathLike) else regions
+    return replace(options or ImportOptions(), **given)
 
 
 def _as_vectors(given: VectorsLike | None) -> Vectors | None:
@@ -208,6 +224,10 @@ def clean(
     answers: LabelsLike | None = None,
     embeddings: VectorsLike | None = None,
     predictions: LabelsLike | None = None,
+    regions: LabelsLike | None = None,
+    each_once: bool = False,
+    each_present: bool = False,
+    allow_none: bool = False,
     progress: bool | None = None,
     **settings: Any,
 ) -> Result:
@@ -215,20 +235,23 @@ def clean(
 
     `labels` is a path, a DataFrame, or a list of them, and `images` a folder or a ZIP. `settings` are the command
     line's training flags, such as `preset="quick"` or `t_max=3`. `truth` only scores the run, while `answers` are
-    trusted labels that it learns from. Bad input raises InputError.
+    trusted labels that it learns from. With `regions`, each box gets one of its photo's labels.
+    Bad input raises InputError.
     """
     chosen, store = Settings(**settings), Workspace(workspace)
     files = [labels] if isinstance(labels, str | os.PathLike | pd.DataFrame) else labels
-    imported = importing.read(
-        [_as_labels(file) for file in files],
-        None if images is None else Path(images),
-        options or ImportOptions(),
-        None if truth is None else _as_labels(truth),
-        importing.rules_of(store, project),
-        _as_vectors(embeddings),
-        _as_vectors(predictions),
-    )
+    options = _with_regions(options, regions, each_once=each_once, each_present=each_present, allow_none=allow_none)
     with own_random_state(chosen.device), _shown_progress(progress) as report:
+        imported = importing.read(
+            [_as_labels(file) for file in files],
+            None if images is None else Path(images),
+            options,
+            None if truth is None else _as_labels(truth),
+            importing.rules_of(store, project),
+            _as_vectors(embeddings),
+            _as_vectors(predictions),
+            BoxFinder(store.cache, report, chosen.device),
+        )
         version, remark = importing.store(store, imported, project, report)
         notes = [remark, *imported.notes]
         if answers is not None:
@@ -250,10 +273,14 @@ def predict(
     device: str = "auto",
     embeddings: VectorsLike | None = None,
     probabilities: bool = False,
+    regions: LabelsLike | None = None,
+    options: ImportOptions | None = None,
 ) -> pd.DataFrame:
-    """image, label and confidence for each new image or embedding."""
+    """image, label and confidence for each new image, region or embedding."""
     result = run if isinstance(run, Result) else load(run, workspace=workspace)
-    return result.predict(images, device=device, embeddings=embeddings, probabilities=probabilities)
+    return result.predict(
+        images, device=device, embeddings=embeddings, probabilities=probabilities, regions=regions, options=options
+    )
 
 
 def projects(*, workspace: PathLike | None = None) -> pd.DataFrame:

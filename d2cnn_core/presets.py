@@ -85,7 +85,13 @@ def temporal_weight(epochs_done: float, t_max: float, ramp_epochs: float) -> flo
 
 
 def make_recipe(
-    settings: Settings, backbone: str, images: int, has_votes: bool, classes: int, is_embedded: bool = False
+    settings: Settings,
+    backbone: str,
+    images: int,
+    has_votes: bool,
+    classes: int,
+    is_embedded: bool = False,
+    is_joint: bool = False,
 ) -> Recipe:
     """`backbone` is the settled one, never "auto"."""
     if settings.preset == "paper":
@@ -101,10 +107,14 @@ def make_recipe(
         values = _heads(settings.preset, images, epochs=100) | {"weight_decay": 2 / images, "t_max": 0.3}
     else:
         values = _heads(settings.preset, images, _passes(images, has_votes, classes))
+    method = (
+        _auto_method(settings, backbone, images * classes, has_votes) if settings.method == "auto" else settings.method
+    )
+    if is_joint and METHODS[method].weighs_evidence and values.get("normalise_loss"):
+        # Most of a photo's names are wrong for any one region, so the joint target must lead from the start.
+        values |= {"ramp": 0.0, "t_max": 3.0}
     values |= {name: value for name, value in asdict(settings).items() if value is not None}
-    if settings.method == "auto":
-        values["method"] = _auto_method(settings, backbone, images * classes, has_votes)
-    values |= {"backbone": backbone, "own_pooling": backbone != DEFAULT_ENCODER}
+    values |= {"method": method, "backbone": backbone, "own_pooling": backbone != DEFAULT_ENCODER}
     if not settings.fine_tune and backbone not in SCRATCH_BACKBONES:
         values["folds"] = 5
         if METHODS[values["method"]].weighs_evidence:

@@ -6,6 +6,8 @@ import numpy as np
 
 EXCLUDED = -2
 """Stands for a class where a person said "none or several". Such an image is predicted, but teaches nothing."""
+SUREST = 0.999999
+"""Only an answer is certain."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """Bring in images and labels, and check what was read."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import streamlit as st
 
+from d2cnn_core.data.formats.captions import ClassesWanted
+from d2cnn_core.data.importing.options import FACES
 from d2cnn_core.data.importing.report import ImportReport
-from d2cnn_core.errors import InputError
+from d2cnn_core.errors import InputError, Message
 from d2cnn_core.jobs.export.tables import for_excel, table_bytes
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.projects.location import is_out_of_reach, relocate_images
@@ -14,9 +17,11 @@ from d2cnn_core.jobs.projects.recognition import answers_left_behind
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.projects import Project
 from d2cnn_core.workspace.versions import Version
+from pages.panels.caption_names import caption_names
 from pages.panels.column_roles import choice_buttons
 from pages.panels.import_form import ambiguity_form, offer_rules, options_form
 from pages.panels.import_report import excerpts, import_report
+from pages.panels.regions_form import offer_regions, regions_form
 from pages.panels.sources import others_form, read_again, reading_job, sources_form, watch
 from pages.widgets.address import current_place, go_to, use
 from pages.widgets.live import follow
@@ -92,6 +97,10 @@ def show_preview(found: Preview) -> None:
     elif found.waits_for_images and found.report:
         notice(f"The labels name {found.report.summary}. Now say where the images are.")
         st.button("Go on without images", on_click=state.update, args=[{"without images": True}])
+    elif isinstance(found.problem, ClassesWanted) and len(found.problem.proposed) > 1:
+        notice(found.problem)
+        caption_names(files, found.problem.proposed)
+        choice_buttons(files, Message("", choices=found.problem.choices[1:]), "question")
     elif found.problem.choices:
         notice(found.problem)
         choice_buttons(files, found.problem, "question")
@@ -110,6 +119,7 @@ def show_preview(found: Preview) -> None:
 
 def take_up(project: Project, latest: Version) -> None:
     offer_rules(project)
+    offer_regions(workspace, latest)
     images = str(latest.root) if latest.dataset.has_pictures else ""
     state.update({"images path": images, "label paths": "\n".join(map(str, latest.labels))})
 
@@ -141,7 +151,10 @@ with st.container(gap=None):
 form, view = st.columns([3, 7], gap="medium")
 with form:
     labels, images = sources_form(workspace)
+    regions = regions_form(workspace)
     others = others_form(workspace)
+if not labels and images and regions.get("regions") == FACES:
+    labels = [images]
 if not labels:
     with view:
         notice(
@@ -174,6 +187,9 @@ try:
             dataset.annotators if dataset else (),
             expanded=bool(known.problem and known.problem.settings and not dataset),
         )
+        options = replace(
+            options, **regions, layout="xmp" if state["tagged"] and labels == [images] else options.layout
+        )
         job = reading_job(workspace, labels, images, options, ambiguity_form(), others)
     with view:
         if job.is_active:
@@ -182,6 +198,8 @@ try:
             notice(job.error, "error")
         elif job.result is not known:
             state["last reading"] = {sources: job.result}
+            if job.result.imported:
+                state["box kinds"] = job.result.imported.box_kinds
             st.rerun()  # The form offers this reading's columns and classes.
         else:
             show_preview(known)

@@ -23,6 +23,7 @@ from pages.widgets.detail import show_opened
 from pages.widgets.header import results_page
 from pages.widgets.learning import show_learning
 from pages.widgets.live import follow, follow_run
+from pages.widgets.scenes import with_scenes
 from pages.widgets.text import bullets, notice
 from pages.widgets.watching import watch
 
@@ -103,11 +104,12 @@ def images_tab(results: RunLabels) -> None:
     plots, pictures = st.columns([2, 3], gap="medium")
     with pictures:
         rows, signature = filtered_rows(workspace, results)
-        rows = rows[page_of(rows, f"page {signature}", 20)]
+        rows = rows[page_of(rows, f"page {signature}", 12 if results.dataset.has_regions else 20, results.dataset.noun)]
         state[f"explored {results.version.id}"] = rows.tolist()
         earlier = moved.earlier if (moved := recently_moved(results)) else {}
         notes = [f"Was {results.classes[earlier[row]]}" if row in earlier else "" for row in rows.tolist()]
-        gallery(result_cards(workspace, results, rows, notes), "explored")
+        cards = result_cards(workspace, results, rows, notes)
+        gallery(with_scenes(cards, workspace, results.version, rows, results), "explored")
     with plots:
         place_of_map = st.container()
         view = st.segmented_control(

@@ -51,7 +51,7 @@ def download(results: RunLabels, kind: str, title: str, min_confidence: float, s
         written = export_bytes(workspace, latest(results), kind, min_confidence, studio, soft)
         return for_excel(written) if kind == "csv" else written
 
-    what = {"html": "summary", "label-studio": "predictions"}.get(kind, "labels")
+    what = {"html": "summary", "label-studio": "predictions", "coco": "coco"}.get(kind, "labels")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.download_button(
             title,
@@ -82,25 +82,24 @@ def download_model(run: Run) -> None:
 
 
 def held(results: RunLabels, kind: str, min_confidence: float, studio: int = 0) -> str:
-    return f"{len(exported_rows(results, kind, min_confidence, studio)):,} of {counted(len(results.dataset), 'image')}"
+    rows = exported_rows(results, kind, min_confidence, studio)
+    return f"{len(rows):,} of {counted(len(results.dataset), results.dataset.noun)}"
 
 
-def class_folders(results: RunLabels, min_confidence: float) -> None:
-    key = f"folders {results.run.id}"
-    with st.form("copy", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        typed = st.text_input(
-            "Or copy the images into one folder per class", placeholder="A new folder, such as ~/sorted"
-        )
+def copy_to_folder(results: RunLabels, kind: str, title: str, min_confidence: float) -> None:
+    key = f"{kind} {results.run.id}"
+    with st.form(f"copy {kind}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        typed = st.text_input(title, placeholder="A new folder, such as ~/sorted")
         copy = st.form_submit_button("Copy")
     if copy and (folder := typed_path(typed)):
 
         def work(report: OnProgress) -> list[str]:
-            return export(workspace, latest(results, report), folder, "folders", min_confidence, report)
+            return export(workspace, latest(results, report), folder, kind, min_confidence, report)
 
         background.submit(workspace, key, work, "the copy into folders", "quick")
     elif copy:
         notice("Type the path of a new folder first.", "error")
-    caption(f"Copies {held(results, 'folders', min_confidence)}.")
+    caption(f"Copies {held(results, kind, min_confidence)}.")
     if (job := background.find(workspace, key)) is None:
         return
     if job.is_active:
@@ -143,11 +142,15 @@ with right:
     download(results, "parquet", "Parquet", least)
     for at in range(len(results.dataset.studio)):
         download(results, "label-studio", "Label Studio predictions", least, at)
+    if results.dataset.has_regions:
+        download(results, "coco", "COCO, for a detector", least)
     download(results, "html", "Summary to share", least)
     if results.run.recipe.reads_images:
         download_model(results.run)
     if results.dataset.has_pictures:
-        class_folders(results, least)
+        copy_to_folder(results, "folders", f"Or copy the {results.dataset.noun}s into one folder per class", least)
+        if results.dataset.has_regions:
+            copy_to_folder(results, "yolo", "Or write the photos and boxes for YOLO", least)
 st.markdown("**The first rows**")
 decimals = st.column_config.NumberColumn(format="%.3f")
 st.dataframe(

@@ -22,6 +22,7 @@ from pages.widgets.address import next_step, use
 from pages.widgets.cards import gallery, plain_card
 from pages.widgets.detail import show_opened
 from pages.widgets.header import delete_shown, header
+from pages.widgets.scenes import with_scenes
 from pages.widgets.settings_form import knob_sliders, settings_form
 from pages.widgets.text import bullets, caption, notice, titled
 from pages.widgets.watching import watch
@@ -125,8 +126,9 @@ def watched_rows(version: Version) -> np.ndarray:
     """A spread of the images that have several candidates."""
     usable = version.dataset.usable_rows
     ambiguous = usable[version.dataset.set_sizes[usable] > 1]
-    rows = ambiguous if len(ambiguous) >= WATCHED else usable
-    return rows[:: max(1, len(rows) // WATCHED)][:WATCHED]
+    count = WATCHED // (1 + version.dataset.has_regions)  # A photo with its boxes needs twice the room.
+    rows = ambiguous if len(ambiguous) >= count else usable
+    return rows[:: max(1, len(rows) // count)][:count]
 
 
 def run_view(workspace: Workspace, run: Run, latest: Version, live: bool) -> None:
@@ -158,11 +160,12 @@ def run_view(workspace: Workspace, run: Run, latest: Version, live: bool) -> Non
 
 def preview(workspace: Workspace, version: Version) -> None:
     dataset = version.dataset
-    rows = dataset.usable_rows[(-dataset.set_sizes[dataset.usable_rows].clip(max=2)).argsort(kind="stable")[:12]]
-    notice("Press Start, and watch each image settle on one of its candidates. The settings are fine as they are.")
+    usable = dataset.usable_rows[np.diff(dataset.photo_numbers[dataset.usable_rows], prepend=-1) > 0]
+    rows = usable[(-dataset.set_sizes[usable].clip(max=2)).argsort(kind="stable")[:12]]
+    notice(f"Press Start, and watch each {dataset.noun} settle on a candidate. The settings are fine as they are.")
     pictures = thumbnail_addresses(workspace, version, rows)
     cards = [plain_card(dataset, row, picture) for row, picture in zip(rows, pictures, strict=True)]
-    gallery(cards, "preview", clickable=False)
+    gallery(with_scenes(cards, workspace, version, rows, None), "preview", clickable=False)
 
 
 workspace, version, run = header("Train", "Watch the candidates resolve.", about_run=False)

@@ -15,9 +15,10 @@ from d2cnn_core.workspace.database import MIGRATIONS
 from tests.helpers import ROOT
 
 SIGNATURES = {
-    "clean": "labels images name truth options workspace embeddings predictions progress settings",
+    "clean": "labels images name truth options workspace embeddings predictions regions each_once "
+    "each_present allow_none progress settings",
     "load": "run workspace",
-    "predict": "run images workspace device embeddings probabilities",
+    "predict": "run images workspace device embeddings probabilities regions options",
     "Result.export": "self out format min_confidence as_trained probabilities",
     "Result.dataset": "self transform soft min_confidence",
     "Result.classifier": "self",
@@ -36,7 +37,8 @@ SIGNATURES = {
     "TemporalEnsemble": "images classes gamma",
     "TemporalEnsemble.update": "self predictions",
     "ImportOptions": "layout image_column label_columns annotator_column count_column separator sheet encoding "
-    "workflow keep_na classes rename ignore drop_annotators min_share include_unlabelled",
+    "workflow keep_na classes rename ignore drop_annotators min_share include_unlabelled regions each_once "
+    "each_present allow_none box_threshold box_classes detector",
     "PLKNN": "neighbours",
     "PLKNN.fit": "self features candidates",
     "PLKNN.predict": "self features",
@@ -53,7 +55,8 @@ TRAINING = (
 )
 READING = (
     "layout image-column label-column annotator-column count-column separator sheet encoding workflow keep-na "
-    "classes rename ignore drop-annotator min-share include-unlabelled"
+    "classes rename ignore drop-annotator min-share include-unlabelled regions each-once each-present allow-none "
+    "box-threshold box-class detector"
 )
 CLEANING = f"out images demo votes-demo name truth format no-flip no-overrule no-fidelity steer {TRAINING} {READING}"
 BENCHMARKING = f"data images truth limit generator wrong chance share folds json {TRAINING}"
@@ -69,7 +72,7 @@ FLAGS = {
     "audit": "next answers by new-classes out json",
     "resume": "out restart device format probabilities",
     "export": "out format epoch min-confidence as-trained probabilities",
-    "predict": "images out device embeddings probabilities",
+    "predict": "images out device embeddings probabilities regions box-threshold box-class detector",
     "annotators": "out agreement without",
     "relocate": "images",
     "benchmark": BENCHMARKING,

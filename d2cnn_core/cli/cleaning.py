@@ -34,15 +34,18 @@ def check(
 ) -> None:
     """Say what was read and matched. Trains nothing."""
     from d2cnn_core.data.importing.report import make_report
+    from d2cnn_core.data.importing.rules import NO_RULES
     from d2cnn_core.jobs.export.tables import check_table_destination, write_table
     from d2cnn_core.jobs.projects import importing
+    from d2cnn_core.jobs.projects.boxes import BoxFinder
     from d2cnn_core.workspace import Workspace
 
     store = Workspace(workspace)
-    imported = importing.read(labels or [], images, options, embeddings=embeddings, predictions=predictions)
-    if out:
-        check_table_destination(store, out, imported.inputs)
     with shown_progress() as report:
+        finder = BoxFinder(store.cache, report)
+        imported = importing.read(labels or [], images, options, None, NO_RULES, embeddings, predictions, finder)
+        if out:
+            check_table_destination(store, out, imported.inputs)
         imported = importing.check(store, imported, report) if imported.source else imported
     found, dataset = make_report(imported), imported.dataset
     show(*([json.dumps(found.values())] if as_json else found.lines()))
@@ -67,7 +70,7 @@ def clean(settings: Settings, options: ImportOptions, intake: Intake, workspace:
 
     def begin() -> "Run":
         store = Workspace(workspace)
-        version = intake.store(store, options)
+        version = intake.store(store, options, settings.device)
         run = create_run(store, version, settings, intake.name)
         say(f"{run.name}: {run.note} Device: {describe(device)}.\n{describe_cost(store, version, run.recipe)}")
         return run
@@ -103,7 +106,7 @@ def tune(
     given = {"alphas": (alpha, "--alpha"), "gammas": (gamma, "--gamma"), "t_maxes": (t_max, "--t-max")}
     grid = Grid(**{field: numbers(values, flag) for field, (values, flag) in given.items() if values})
     store = Workspace(workspace)
-    sweep = create_sweep(store, intake.store(store, options), settings, grid)
+    sweep = create_sweep(store, intake.store(store, options, settings.device), settings, grid)
     say(f"{sweep}: trying {len(grid.points())} settings.")
     with hint_on_interrupt("The sweep is saved. Continue it on the app's Tune page."), shown_progress() as report:
         train_side_by_side(store, trials(store, sweep), report)

@@ -22,6 +22,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 _FLAGS = {
     "label_columns": "--label-column",
+    "box_classes": "--box-class",
     "drop_annotators": "--drop-annotator",
     "overrule": "--no-overrule",
     "relocate": "d2cnn relocate RUN --images PATH",
@@ -37,7 +38,7 @@ def _with_value(setting: str, value: Any) -> str:
     flag = _flag(setting)
     if isinstance(value, bool):
         return flag if value else flag.replace("same", "separate")
-    values = [value] if isinstance(value, str) else [",".join(value)] if setting == "columns" else value
+    values = [value] if isinstance(value, str) else [",".join(value)] if setting in ("columns", "classes") else value
     return " ".join(f"{flag}{'=' if each.startswith('-') else ' '}{shlex.quote(each)}" for each in values)
 
 

@@ -3,13 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import Field, fields
+from dataclasses import Field, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from d2cnn_core.data.importing.options import LAYOUTS, ImportOptions, parse_renames
+from d2cnn_core.data.importing.options import DEFAULT_DETECTOR, LAYOUTS, ImportOptions, parse_renames
 from d2cnn_core.errors import InputError
 from d2cnn_core.settings import Settings
 
@@ -19,7 +19,9 @@ RunArgument = Annotated[str, Argument(metavar="RUN", help="A name from d2cnn run
 ImagesFlag = Annotated[Path | None, Option(help="A folder, a ZIP, or Parquet with the images inside.")]
 OutFlag = Annotated[Path, Option(help="Where to write: .csv, .tsv, .parquet, .json (Label Studio) or .html.")]
 OptionalOutFlag = Annotated[Path | None, Option(help="Also write the table here: .csv, .tsv or .parquet.")]
-FormatFlag = Annotated[str | None, Option(help="csv, tsv, parquet, label-studio, html or folders. Else from --out.")]
+FormatFlag = Annotated[
+    str | None, Option(help="csv, tsv, parquet, label-studio, html, folders, coco or yolo. Else from --out.")
+]
 TruthFlag = Annotated[Path | None, Option(help="A table of true labels, used only for scoring.")]
 DeviceFlag = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 DemoFlag = Annotated[bool, Option("--demo", help="Use the built-in demo instead of LABELS and --images.")]
@@ -32,6 +34,23 @@ EmbeddingsFlag = Annotated[Path | None, Option(help="Your own vectors: .npz with
 PredictionsFlag = Annotated[Path | None, Option(help="A model's probabilities: the image, and a column per class.")]
 ProbabilitiesFlag = Annotated[bool, Option("--probabilities", help="Add a column p:<class> for each class.")]
 NameFlag = Annotated[str | None, Option(help="A name for the run.")]
+RegionsFlag = Annotated[
+    str | None, Option(metavar="PATH", help="Boxes to label: a table, COCO, MegaDetector or YOLO; or xmp; or detect.")
+]
+BoxThresholdFlag = Annotated[float | None, Option(help="Leave out boxes with a lower score.")]
+BoxClassFlag = Annotated[
+    list[str] | None, Option(help="Keep only the boxes of this class of the detector's. Repeatable.")
+]
+DetectorFlag = Annotated[str, Option(help="For --regions detect: its Hub name or folder.")]
+
+
+def box_flags(
+    regions: RegionsFlag = None,
+    box_threshold: BoxThresholdFlag = None,
+    box_class: BoxClassFlag = None,
+    detector: DetectorFlag = DEFAULT_DETECTOR,
+) -> ImportOptions:
+    return ImportOptions(regions=regions, box_threshold=box_threshold, box_classes=box_class or (), detector=detector)
 
 
 def reading_flags(
@@ -62,10 +81,21 @@ def reading_flags(
     include_unlabelled: Annotated[
         bool, Option("--include-unlabelled", help="Label the other images in the folder too.")
     ] = False,
+    regions: RegionsFlag = None,
+    each_once: Annotated[bool, Option("--each-once", help="A name is for at most one region of its photo.")] = False,
+    each_present: Annotated[bool, Option("--each-present", help="Each of a photo's names is for some region.")] = False,
+    allow_none: Annotated[bool, Option("--allow-none", help="A region may be none of its photo's names.")] = False,
+    box_threshold: BoxThresholdFlag = None,
+    box_class: BoxClassFlag = None,
+    detector: DetectorFlag = DEFAULT_DETECTOR,
 ) -> ImportOptions:
     from d2cnn_core.data.formats.captions import class_list
 
-    return ImportOptions(
+    return replace(
+        box_flags(regions, box_threshold, box_class, detector),
+        each_once=each_once,
+        each_present=each_present,
+        allow_none=allow_none,
         layout=layout,
         image_column=image_column,
         label_columns=label_column or (),

@@ -32,25 +32,29 @@ class Intake:
     probabilities: flags.ProbabilitiesFlag = False
     as_json: flags.JsonFlag = False
 
-    def store(self, workspace: "Workspace", options: ImportOptions) -> "Version":
+    def store(self, workspace: "Workspace", options: ImportOptions, device: str) -> "Version":
         """Import the labels and record the answers, unless the command is sure to fail."""
         from d2cnn_core.data.importing.report import make_report
         from d2cnn_core.jobs.answers.answer_files import record_answers
         from d2cnn_core.jobs.export.destination import check_export
         from d2cnn_core.jobs.projects import importing
+        from d2cnn_core.jobs.projects.boxes import BoxFinder
         from d2cnn_core.jobs.projects.demo import SETS_DEMO, VOTES_DEMO, read_demo
 
         demo = VOTES_DEMO if self.votes_demo else SETS_DEMO if self.demo else None
-        has_own = self.images or self.truth or self.embeddings or self.predictions
-        if self.demo + self.votes_demo + bool(self.labels) != 1 or (demo and has_own):
+        has_own = self.images or self.truth or self.embeddings or self.predictions or options.regions
+        is_tagged = self.images and (options.regions or options.layout == "xmp")
+        if self.demo + self.votes_demo + bool(self.labels or is_tagged) != 1 or (demo and has_own):
             raise InputError("Give either label files and --images, or --demo.")
         rules = importing.rules_of(workspace, self.project)
         if demo:
             imported, remarks = read_demo(workspace, demo, rules), [f"The demo: {demo.about}"]
         else:
-            imported = importing.read(
-                self.labels or [], self.images, options, self.truth, rules, self.embeddings, self.predictions
-            )
+            with shown_progress() as progress:
+                imported = importing.read(
+                    *(self.labels or [], self.images, options, self.truth, rules, self.embeddings, self.predictions),
+                    BoxFinder(workspace.cache, progress, device),
+                )
             report = make_report(imported)
             remarks = [*report.files, report.summary, *report.notes]
         answers = [full_path(self.answers)] if self.answers else []

@@ -13,6 +13,7 @@ from typer import Option
 
 from d2cnn_core.cli import flags
 from d2cnn_core.cli.console import say, show, show_listing, shown_progress
+from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.errors import prefixed
 from d2cnn_core.paths import full_path
 
@@ -162,8 +163,10 @@ def export(
     _export(store, results, out, format, min_confidence, as_json, probabilities)
 
 
+@flags.with_flags(boxes=flags.box_flags)
 def predict(
     run: flags.RunArgument,
+    boxes: ImportOptions,
     out: Annotated[Path, Option(help="Where to write: .csv, .tsv or .parquet.")],
     images: flags.ImagesFlag = None,
     embeddings: flags.EmbeddingsFlag = None,
@@ -176,12 +179,17 @@ def predict(
     from d2cnn_core.jobs.runs.predict import predict as predict_images
 
     store, found = open_run(run, workspace)
-    check_table_destination(store, out, [full_path(given) for given in (images, embeddings) if given])
+    check_table_destination(
+        store, out, [full_path(given) for given in (images, embeddings, boxes.regions) if isinstance(given, Path)]
+    )
     with shown_progress() as report:
-        table = predict_images(store, found, images, report, device, embeddings, probabilities)
+        table, notes = predict_images(store, found, images, report, device, embeddings, probabilities, boxes)
     write_table(table, out)
-    unreadable = int((table["label"] == "").sum())
-    say(f"Wrote {out}: {len(table) - unreadable:,} labelled" + (f", {unreadable:,} unreadable." if unreadable else "."))
+    unreadable = int(table["confidence"].isna().sum())
+    say(
+        *notes,
+        f"Wrote {out}: {len(table) - unreadable:,} labelled" + (f", {unreadable:,} unreadable." if unreadable else "."),
+    )
 
 
 def model(

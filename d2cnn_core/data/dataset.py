@@ -7,14 +7,21 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from d2cnn_core.data.images.matching import rows_named
+from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.data.names import join_names
+from d2cnn_core.data.regions.crops import Crops
+from d2cnn_core.data.regions.naming import BOX, NamingRules, region_name
 from d2cnn_core.data.studio import StudioProject
 
 
 @dataclass(frozen=True)
 class Dataset:
     images: pd.DataFrame
-    """image; state (ok, missing, ambiguous or excluded); task."""
+    """image; state (ok, missing, ambiguous or excluded); task.
+
+    A region's image is its own name, and it also has photo, region, its box, photo_width, photo_height and caption.
+    """
     votes: pd.DataFrame
     """row, label and annotator as positions (annotator -1 if unknown); count (NaN in a plain set); candidate."""
     classes: list[str]
@@ -27,6 +34,8 @@ class Dataset:
     """The features are an encoder's, and were joined to the images by name."""
     predictions: np.ndarray | None = None
     """images × classes, from someone else's model. NaN for an image or a class that it does not know."""
+    naming: NamingRules | None = None
+    """None unless the images are regions."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -42,6 +51,56 @@ class Dataset:
 
     def paths(self, rows: np.ndarray) -> list[str]:
         return self.names[rows].tolist()
+
+    @property
+    def has_regions(self) -> bool:
+        return self.naming is not None
+
+    @property
+    def allows_none(self) -> bool:
+        """Its last class is then UNNAMED."""
+        return self.naming is not None and self.naming.allow_none
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether what one region is bears on the others of its photo."""
+        several = self.has_regions and self.photo_numbers[-1] + 1 < len(self)
+        return any(self.naming or ()) or (several and not self.has_votes)
+
+    @property
+    def noun(self) -> str:
+        return "region" if self.has_regions else "image"
+
+    @cached_property
+    def photo_numbers(self) -> np.ndarray:
+        """They ascend, since a photo's regions lie together."""
+        return pd.factorize(self.images["photo"])[0] if self.has_regions else np.arange(len(self))
+
+    def rows_beside(self, row: int) -> np.ndarray:
+        """Every region of this one's photo."""
+        return np.arange(*np.searchsorted(self.photo_numbers, self.photo_numbers[row] + np.arange(2)))
+
+    def pictures_in(self, source: ImageSource) -> ImageSource:
+        """What its names are the paths of."""
+        return Crops(source, self.images) if self.has_regions else source
+
+    def identified(self, rows: np.ndarray) -> pd.DataFrame:
+        """The columns by which a file names these: image, and any region."""
+        if not self.has_regions:
+            return pd.DataFrame({"image": self.paths(rows)})
+        return self.images[["photo", "region"]].iloc[rows].rename(columns={"photo": "image"}).reset_index(drop=True)
+
+    def rows_named(self, names: Sequence[str]) -> np.ndarray:
+        """For each name in another file, its row or -1. A photo's name stands for its region, if it has just one."""
+        if not self.has_regions:
+            return rows_named(self.names, names)
+        photos, first, sizes = np.unique(self.images["photo"], return_index=True, return_counts=True)
+        parts = [(name, "", "") if "#" not in name else name.rpartition("#") for name in names]
+        found, alone = (rows_named(pd.Index(photos), each) for each in ([part[0] for part in parts], names))
+        rows = self.names.get_indexer(
+            [region_name(photos[at], part[2]) if at >= 0 else "" for at, part in zip(found, parts, strict=True)]
+        )
+        return np.where((rows < 0) & (alone >= 0) & (sizes[alone] == 1), first[alone], rows)
 
     @cached_property
     def has_votes(self) -> bool:
@@ -81,20 +140,21 @@ class Dataset:
         return majority
 
     def listing(self, rows: np.ndarray | None = None) -> pd.DataFrame:
-        """image, candidates and votes, written as in the export. `rows` must ascend."""
+        """image, candidates, votes and any region with its box, written as in the export. `rows` must ascend."""
         rows = np.arange(len(self)) if rows is None else rows
         escaped = [join_names([name]) for name in self.classes]
         has_none = self.is_bare[rows] & (self.images["state"].iloc[rows] == "excluded").to_numpy()
-        position, labels = np.nonzero(self.candidates[rows] & ~has_none[:, None])
+        position, labels = np.nonzero(self.candidates[rows, : len(escaped) - self.allows_none] & ~has_none[:, None])
         tallies = self.tallies[self.tallies["row"].isin(rows)]
         votes = [f"{escaped[k]}:{count:.10g}" for k, count in zip(tallies["label"], tallies["count"], strict=True)]
-        return pd.DataFrame(
+        listing = pd.DataFrame(
             {
-                "image": self.paths(rows),
+                "image": self.identified(rows)["image"],
                 "candidates": _join_by_row(rows, rows[position], [escaped[label] for label in labels]),
                 "votes": _join_by_row(rows, tallies["row"].to_numpy(), votes),
             }
         )
+        return listing.assign(**region_columns(self.images.iloc[rows])) if self.has_regions else listing
 
     def votes_of(self, row: int) -> dict[int, float]:
         """One image's tallies, by class."""
@@ -102,6 +162,11 @@ class Dataset:
         return dict(
             zip(*(self.tallies[name].to_numpy()[start:end].tolist() for name in ("label", "count")), strict=True)
         )
+
+
+def region_columns(regions: pd.DataFrame) -> pd.DataFrame:
+    """region and its box, in whole numbers where it has no others."""
+    return regions[["region"]].assign(**regions[BOX].convert_dtypes()).reset_index(drop=True)
 
 
 def _join_by_row(rows: np.ndarray, owners: np.ndarray, texts: list[str]) -> list[str]:

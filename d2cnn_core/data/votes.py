@@ -46,6 +46,8 @@ class Reading:
     studio: StudioProject | None = None
     features: np.ndarray | None = None
     truth: list[str] | None = None
+    captions: dict[str, str] = field(default_factory=dict)
+    """By image, where the labels came from them."""
 
 
 def votes_table(ballots: Sequence[Ballot], times: Sequence[str] | None = None) -> pd.DataFrame:

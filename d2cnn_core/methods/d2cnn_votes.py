@@ -6,6 +6,7 @@ from torch import Tensor
 
 from d2cnn_core.methods.d2cnn import D2CNN
 from d2cnn_core.methods.fusion import Fusion
+from d2cnn_core.methods.photos.fusion import JointFusion
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import Recipe
 
@@ -18,7 +19,7 @@ class FusedD2CNN(D2CNN):
 
     def __init__(self, problem: Problem, recipe: Recipe, device: torch.device) -> None:
         super().__init__(problem, recipe, device)
-        self._fusion = Fusion(problem, recipe.overrule, recipe.annotator_accuracy)
+        self._fusion = (JointFusion if problem.naming else Fusion)(problem, recipe.overrule, recipe.annotator_accuracy)
         belief = torch.from_numpy(self._fusion.first_belief())
         self.memory = {"target": belief, "posterior": belief}
 

@@ -8,17 +8,17 @@ import numpy as np
 
 from d2cnn_core.methods.columns import best, by_column, one_thread, softmax
 from d2cnn_core.methods.confidence import against_the_picture, among_candidates, among_votes
-from d2cnn_core.methods.evidence.candidates import CandidateEvidence
+from d2cnn_core.methods.evidence.candidates import USUAL_COVERAGE, CandidateEvidence
 from d2cnn_core.methods.evidence.checks import ENOUGH_CHECKED, check_votes
 from d2cnn_core.methods.evidence.picture import PictureEvidence, sample_rows
 from d2cnn_core.methods.evidence.predictions import PredictionEvidence
 from d2cnn_core.methods.evidence.say import picture_say
 from d2cnn_core.methods.evidence.votes import VoteEvidence
 from d2cnn_core.methods.problem import Problem
-from d2cnn_core.records import in_255ths
+from d2cnn_core.records import SUREST, in_255ths
 
-# What is assumed where nothing shows it: how often a vote is right, and how often a set holds the right class.
-_USUAL_ACCURACY, _USUAL_COVERAGE = 0.8, 0.97
+# What is assumed where nothing shows it: how often a vote is right.
+_USUAL_ACCURACY = 0.8
 # How many checked votes that assumption is worth, and how many the user's own word is.
 _ASSUMED_VOTES, _STATED_VOTES = 1, 200
 # The least lead, in log odds, that the labels alone give the best candidate over any other class.
@@ -27,7 +27,6 @@ _CANDIDATE_LEAD = 1.0
 _TELLING = 0.25
 # The least share of the outvoted votes that is taken to be right.
 _RIGHT_DISSENT = 0.1
-_SUREST = 0.999999  # Only an answer is certain.
 _FORBIDDEN = np.float32(1e6)
 
 
@@ -112,9 +111,11 @@ class Fusion:
         kinds = self._votes.log_likelihoods()
         by_labels = kinds[0] + np.log(prior)
         if len(self._sets.rows):
-            by_labels[self._sets.rows] += self._sets.log_likelihood(belief, self._stated or _USUAL_COVERAGE)
+            by_labels[self._sets.rows] += self._sets.log_likelihood(belief, self._stated or USUAL_COVERAGE)
         by_labels = self._with_answers(self._favouring_candidates(by_labels))
-        picture, figures = self._picture(prediction, prior, by_labels)
+        picture, figures = weigh_picture(
+            self._problem, self._given, prediction, prior, softmax(by_labels - np.log(prior))
+        )
         by_picture = np.log(picture / prior + 1e-30)
         posterior = softmax(by_labels + by_picture)
 
@@ -135,7 +136,7 @@ class Fusion:
             most, suggested = against_the_picture(label, picture, prior)
             confidence = np.where(votes.lone, np.minimum(confidence, most), confidence)
             runner_up = np.where(votes.lone & (suggested >= 0), suggested, runner_up)
-        confidence = np.where(self._problem.certain >= 0, 1, confidence.clip(0, _SUREST)).astype(np.float32)
+        confidence = np.where(self._problem.certain >= 0, 1, confidence.clip(0, SUREST)).astype(np.float32)
         if prediction is not None:
             posterior = self._anchored(posterior, picture, prior)
         return Weighed(posterior, target, label, runner_up, confidence, figures, *reasons)
@@ -146,20 +147,6 @@ class Fusion:
         if told >= _TELLING or not self._votes.several.any():
             return posterior
         return posterior + np.float32(1 - max(0, told) / _TELLING) * (self.first_belief() - posterior)
-
-    def _picture(
-        self, prediction: np.ndarray | None, prior: np.ndarray, by_labels: np.ndarray
-    ) -> tuple[np.ndarray, dict[str, float]]:
-        # A network that learnt the labels by heart would seem infallible, so it is never sharpened.
-        sharpest, figures = 4 if self._problem.is_held_out else 1, {}
-        likelihood = softmax(by_labels - np.log(prior))
-        if self._given:
-            prediction, figures["given_share"] = self._given.blend(prediction, prior, likelihood, sharpest)
-            figures["given_echo"] = float(self._given.is_echo)
-        if prediction is None:
-            return by_column(np.tile(prior, (len(by_labels), 1))), figures
-        evidence = PictureEvidence(prediction, prior, likelihood, sharpest)
-        return evidence.probabilities(likelihood), figures | {"sharpness": evidence.sharpness}
 
     def _decide(
         self, by_labels: np.ndarray, by_picture: np.ndarray, posterior: np.ndarray, picture: np.ndarray, accuracy: float
@@ -184,6 +171,25 @@ class Fusion:
         # Judge as if the votes erred only as often as they are shown to.
         shown = min(1, self._checks.least_error / (1 - accuracy))
         return bias - ~self._most_voted * (np.float32(-math.log(shown)) if shown else _FORBIDDEN)
+
+
+def weigh_picture(
+    problem: Problem,
+    given: PredictionEvidence | None,
+    prediction: np.ndarray | None,
+    prior: np.ndarray,
+    likelihood: np.ndarray,
+) -> tuple[np.ndarray, dict[str, float]]:
+    """P(class | picture), trusted as far as it foresees the other evidence, whose `likelihood` this is."""
+    # A network that learnt the labels by heart would seem infallible, so it is never sharpened.
+    sharpest, figures = 4 if problem.is_held_out else 1, {}
+    if given:
+        prediction, figures["given_share"] = given.blend(prediction, prior, likelihood, sharpest)
+        figures["given_echo"] = float(given.is_echo)
+    if prediction is None:
+        return by_column(np.tile(prior, (len(likelihood), 1))), figures
+    evidence = PictureEvidence(prediction, prior, likelihood, sharpest)
+    return evidence.probabilities(likelihood), figures | {"sharpness": evidence.sharpness}
 
 
 def _entropy(shares: np.ndarray) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.methods.photos.naming import Naming
 from d2cnn_core.presets import Recipe
 from d2cnn_core.records import EXCLUDED
 
@@ -23,6 +24,8 @@ class Problem:
     heads: int
     predictions: np.ndarray | None = None
     """As a dataset's."""
+    naming: Naming | None = None
+    """Where the images are regions that are decided together."""
 
     @property
     def is_held_out(self) -> bool:
@@ -52,12 +55,15 @@ def make_problem(dataset: Dataset, rows: np.ndarray, recipe: Recipe, certain: np
     # Head 0 trains on everything, unless it is the only head and a share is held out from it.
     fold = 1 + place % recipe.folds if recipe.folds else np.where(place < recipe.holdout * (place.max() + 1), 0, -1)
     predictions = None if dataset.predictions is None else dataset.predictions[rows]
-    return Problem(candidates, votes[votes["row"] >= 0], certain, fold, recipe.folds + 1, predictions)
+    naming = Naming(dataset, rows) if dataset.is_joint else None
+    return Problem(candidates, votes[votes["row"] >= 0], certain, fold, recipe.folds + 1, predictions, naming)
 
 
 def random_places(dataset: Dataset, rows: np.ndarray, seed: int) -> np.ndarray:
-    """Each row's place in a random order. The frames of one task share a place, and so a side of any split."""
+    """Each row's place in a random order. A task's frames, and a photo's regions, share a place and so a fold."""
     task = dataset.images["task"].iloc[rows]
+    if dataset.has_regions:
+        task = task.where(task != "", dataset.images["photo"].iloc[rows])
     codes = pd.factorize(task.where(task != ""))[0]
     distinct, group = np.unique(np.where(codes >= 0, codes, len(rows) + np.arange(len(rows))), return_inverse=True)
     return np.random.default_rng(seed).permutation(len(distinct))[group]

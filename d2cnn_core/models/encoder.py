@@ -1,6 +1,5 @@
 """A pretrained image encoder, by Hub name or from a local folder. No code that comes with a model is run."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from d2cnn_core.errors import InputError
+from d2cnn_core.models.hub import Pretrained
 from d2cnn_core.models.pixels import Standardise
 from d2cnn_core.presets import Recipe
-from d2cnn_core.wording import examples
 
 # Ten patches a side. 112 px loses much on tiny pictures, and 224 px takes three times as long.
 _DINOV2_SIDE = 140
-_UNUSED_WEIGHTS = re.compile(r"^pooler\.|mask_token|num_batches_tracked|^text_|^logit_|^visual_projection")
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -71,7 +69,8 @@ def encoder_identity(recipe: Recipe) -> str:
 
 
 def load_encoder(recipe: Recipe) -> Encoder:
-    network, preprocessing = _fetch(name := recipe.backbone)
+    pretrained = Pretrained(name := recipe.backbone, "backbone")
+    network, preprocessing = pretrained.network(), pretrained.settings("preprocessor_config.json")
     network = getattr(network, "vision_model", network).float()
     if timm := getattr(network.config, "pretrained_cfg", None):
         preprocessing = {"image_mean": timm["mean"], "image_std": timm["std"]}
@@ -97,46 +96,3 @@ def _usual_side(config: Any) -> int:
         return _DINOV2_SIDE
     size = getattr(config, "image_size", 224)
     return size if isinstance(size, int) else size[0]
-
-
-def _require_weights(name: str, loading: dict[str, Any]) -> None:
-    """transformers fills what it does not find with random numbers."""
-    lacking = [*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])]
-    if lacking := sorted(key for key in lacking if not _UNUSED_WEIGHTS.search(key)):
-        raise InputError(
-            f'The weights of "{name}" do not match its config.json, so it would be partly random. They lack, or have '
-            f"in another shape, {examples(lacking, 3)}. Save or download the model again.",
-            "backbone",
-        )
-
-
-def _fetch(name: str) -> tuple[Any, dict[str, Any]]:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    # A model that is already here is loaded without asking the Hub.
-    for local_only in (True, False):
-        try:
-            ways = {"trust_remote_code": False, "local_files_only": local_only}
-            config = transformers.AutoConfig.from_pretrained(name, **ways)
-            # timm saves this among a model's arguments, and transformers then gives it twice.
-            (getattr(config, "model_args", None) or {}).pop("num_classes", None)
-            network, loading = transformers.AutoModel.from_pretrained(
-                name, config=config, output_loading_info=True, ignore_mismatched_sizes=True, **ways
-            )
-        except Exception as error:  # The Hub client and transformers each raise their own kinds.
-            cause = str(error).partition("\n")[0]
-            continue
-        _require_weights(name, loading)
-        try:
-            settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name, local_files_only=local_only)
-        except OSError:
-            settings = {}
-        return network, settings
-    raise InputError(
-        f'The encoder "{name}" is not on this computer and could not be loaded from huggingface.co. Check the name and '
-        "connect to the internet once, or give a folder that holds the model as the backbone, or train without "
-        f"one, with small-cnn as the backbone. The cause: {cause}.",
-        "backbone",
-    )

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.data.regions.naming import NamingRules
 from d2cnn_core.data.studio import StudioProject
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import UNREADABLE, read_array, write_array, write_bytes
@@ -28,6 +29,8 @@ def write_dataset(parent: Path, dataset: Dataset, truth: np.ndarray | None) -> s
         names["studio"] = list(map(asdict, dataset.studio))
     if dataset.is_embedded or (dataset.features is None and not dataset.has_pictures):
         names |= {"has_pictures": dataset.has_pictures, "is_embedded": dataset.is_embedded}
+    if dataset.naming is not None:
+        names["naming"] = dataset.naming._asdict()
     files = {
         "images.parquet": dataset.images.to_parquet(index=False),
         "votes.parquet": dataset.votes.to_parquet(index=False),
@@ -76,6 +79,7 @@ def read_dataset(folder: Path) -> Dataset:
             names.get("has_pictures", features is None),
             names.get("is_embedded", False),
             optional_array(folder / "predictions.npy"),
+            NamingRules(**names["naming"]) if "naming" in names else None,
         )
 
 

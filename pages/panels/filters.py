@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
+from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.results.lessons import recently_moved
 from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.workspace import Workspace
@@ -41,7 +41,7 @@ def filtered_rows(workspace: Workspace, results: RunLabels) -> tuple[np.ndarray,
     dataset = results.dataset
     by_class, by_status, by_order, more = st.columns([3, 3, 4, 3], vertical_alignment="bottom")
     label = by_class.selectbox("Label", results.classes, None, placeholder="Any", key="label", **_KEPT)
-    status = by_status.selectbox("Status", STATUS_MEANINGS, None, placeholder="Any", key="status", **_KEPT)
+    status = by_status.selectbox("Status", results.status_counts(), None, placeholder="Any", key="status", **_KEPT)
     order = by_order.selectbox("Order", _ORDERS, key="order", **_KEPT)
     with more.popover("More", icon=":material/filter_list:", width="stretch"):
         name = st.text_input("File name contains", key="name", **_KEPT)

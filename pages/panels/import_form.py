@@ -36,7 +36,8 @@ def take_options(files: str, options: Mapping[str, Any]) -> None:
         if setting == "ignore":
             state[setting] = list(dict.fromkeys([*state.get(setting, []), *value]))
         else:
-            state[f"{setting} {files}"] = ", ".join(value) if setting == "columns" else value
+            between = {"columns": ", ", "classes": "\n"}.get(setting)
+            state[f"{setting} {files}"] = between.join(value) if between else value
 
 
 def typed_rules() -> ClassRules:

@@ -18,6 +18,7 @@ from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.answers import Kind
 from pages.widgets.answering import refusal, reviewer_of
 from pages.widgets.cards import Card, component
+from pages.widgets.scenes import CARD_SIDE, scene_of
 
 DIGITS = 10
 _AHEAD = 8
@@ -131,8 +132,18 @@ def _hand_out(window: str, results: RunLabels, waiting: np.ndarray, first: list[
 def _cards(workspace: Workspace, results: RunLabels, queue: Queue, rows: np.ndarray) -> list[Card]:
     pictures = [original_address(workspace, results.version, row, _SHARP_SIDE) for row in rows[:_SHARP]]
     pictures += thumbnail_addresses(workspace, results.version, rows[_SHARP:])
+    named = None if queue.kind == "audit" else results
+    scenes = [
+        scene_of(workspace, results.version, row, named, _SHARP_SIDE if at < _SHARP else CARD_SIDE)
+        for at, row in enumerate(rows)
+    ]
     return [
         queue.card(row)
-        | {"name": results.dataset.names[row], "picture": picture, "since": int(results.answers.given_at[row])}
-        for row, picture in zip(rows.tolist(), pictures, strict=True)
+        | {
+            "name": results.dataset.names[row],
+            "picture": picture,
+            "scene": scene,
+            "since": int(results.answers.given_at[row]),
+        }
+        for row, picture, scene in zip(rows.tolist(), pictures, scenes, strict=True)
     ]

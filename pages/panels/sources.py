@@ -6,7 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.importing.options import DETECT, ImportOptions
 from d2cnn_core.data.synthetic import Ambiguity
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.background import Job
@@ -58,12 +58,19 @@ def sources_form(workspace: Workspace) -> tuple[list[Path], Path | None]:
             question = "There is a path and a ZIP. Which holds the images?"
             chosen = which.radio(question, both, None, key=f"which {archive.file_id}") if images else "The uploaded ZIP"
             images = both[chosen] if chosen else None
-        if (
-            st.toggle("The folders' names are the labels", help="For images sorted into one folder per class.")
-            and images
-        ):
+        by_folder = st.toggle("The folders' names are the labels", help="For images sorted into one folder per class.")
+        tagged = st.toggle(
+            "The photos' own tags are the labels", key="tagged", help="XMP or IPTC keywords and captions."
+        )
+        if images and (by_folder or tagged):
             labels.append(images)
     return [*filter(None, map(typed_path, typed.splitlines())), *labels], images
+
+
+def path_or_upload(workspace: Workspace, name: str, title: str, meaning: str) -> Path | None:
+    typed = st.text_input(title, key=f"{name} path", placeholder="A path", help=meaning, persist_state="session")
+    upload = st.file_uploader(f"Or upload the {name}", label_visibility="collapsed", disabled=bool(typed))
+    return typed_path(typed) or (_kept(workspace, upload) if upload else None)
 
 
 def others_form(workspace: Workspace) -> Others:
@@ -71,14 +78,8 @@ def others_form(workspace: Workspace) -> Others:
         "embeddings": "Your own vectors, used in place of an encoder's: .npz with image and embedding, or a table.",
         "predictions": "A model's probabilities: a table with the image, and a column for each class.",
     }
-    files: dict[str, Path | None] = {}
     with st.expander("Embeddings and predictions"):
-        for name, meaning in about.items():
-            typed = st.text_input(
-                CONTROLS[name], key=f"{name} path", placeholder="A path", help=meaning, persist_state="session"
-            )
-            upload = st.file_uploader(f"Or upload the {name}", label_visibility="collapsed", disabled=bool(typed))
-            files[name] = typed_path(typed) or (_kept(workspace, upload) if upload else None)
+        files = {name: path_or_upload(workspace, name, CONTROLS[name], meaning) for name, meaning in about.items()}
     return Others(files["embeddings"], files["predictions"], bool(state.get("without images")))
 
 
@@ -102,7 +103,7 @@ def reading_job(
             key,
             lambda report: preview(workspace, labels, images, options, rules, ambiguity, others, report),
             title="the reading of other labels",
-            lane="quick",
+            lane="long" if options.regions == DETECT else "quick",
         )
         # Set only once the job exists: a new click can end this script at any use of the state.
         state["request"] = request

@@ -5,7 +5,8 @@ import streamlit as st
 
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.jobs import background
-from d2cnn_core.jobs.runs.launching import load_training, start_run
+from d2cnn_core.jobs.loading import load_training
+from d2cnn_core.jobs.runs.launching import start_run
 from d2cnn_core.jobs.runs.sweep import Grid, adopt, create_sweep, left_images_out, ranking, run_sweep, trials
 from d2cnn_core.progress import OnProgress
 from d2cnn_core.steering import STEPS, SYMBOLS

@@ -15,6 +15,7 @@ from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 from pages.routes.drawing import metrics, plots
 from pages.widgets.cards import plain_card, result_card
+from pages.widgets.scenes import CARD_SIDE, with_scenes
 
 _WAIT_SECONDS = 1.0
 _LOOK_EVERY = 0.1
@@ -56,6 +57,7 @@ def _frame(workspace: Workspace, run: Run, asked: FrameRequest) -> dict[str, Any
         (result_card(results, row, "") if results else plain_card(dataset, row, "")) | {"row": row, "picture": picture}
         for row, picture in zip(rows, pictures, strict=True)
     ]
+    cards = with_scenes(cards, workspace, version, rows, results, CARD_SIDE if asked.pictures else None)
     if results is None:
         return {"epoch": 0, "cards": cards}
     dots = results.label[results.rows[map_dots(len(results.rows))]].tolist() if asked.dots else None

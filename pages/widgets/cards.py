@@ -101,14 +101,14 @@ def gallery(cards: Sequence[Card], key: str, one_row: bool = False, clickable: b
     component("gallery")(key=key, data=data, on_opened_change=partial(note_opened, key))
 
 
-def page_of(rows: np.ndarray, key: str, size: int = 24) -> slice:
+def page_of(rows: np.ndarray, key: str, size: int, noun: str) -> slice:
     """A count and a pager. `key` should change with the filters, so that a new filter starts at the first page."""
     pages = max(1, -(-len(rows) // size))
     if st.session_state.get(key, 1) > pages:
         st.session_state[key] = pages
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         st.caption(
-            counted(len(rows), "image") + (". Click one to look closer or correct it." if len(rows) else " match."),
+            counted(len(rows), noun) + (". Click one to look closer or correct it." if len(rows) else " match."),
             width="content",
             help="Bold is the label, and a bar is the target. 2× means two votes. A dashed class is not a candidate.",
         )

@@ -1,5 +1,6 @@
 """One image in a dialog: its votes, its history, its neighbours, and the correction of its label."""
 
+from functools import partial
 from html import escape
 
 import numpy as np
@@ -14,11 +15,12 @@ from d2cnn_core.wording import percent
 from d2cnn_core.workspace import Workspace
 from pages.widgets import charts
 from pages.widgets.answering import give
-from pages.widgets.cards import gallery, result_cards
+from pages.widgets.cards import component, gallery, note_opened, result_cards
 from pages.widgets.colours import class_colour
+from pages.widgets.scenes import scene_of
 from pages.widgets.text import caption, notice, titled
 
-_LONGEST_SIDE = 4096
+_LONGEST_SIDE, _PHOTO_SIDE = 4096, 1600
 
 
 def _close() -> None:
@@ -36,7 +38,10 @@ def _dialog(workspace: Workspace, results: RunLabels) -> None:
     row = int(results.dataset.names.get_indexer([st.session_state["opened_image"]])[0])
     left, right = st.columns(2, gap="medium")
     with left:
-        if picture := original_address(workspace, results.version, row, _LONGEST_SIDE):
+        if scene := scene_of(workspace, results.version, row, results, _PHOTO_SIDE):
+            data = {"scene": scene, "name": results.dataset.names[row]}
+            component("scene")(key="scene", data=data, on_opened_change=partial(note_opened, "scene"))
+        elif picture := original_address(workspace, results.version, row, _LONGEST_SIDE):
             st.html(f'<img class="d2-picture" src="{escape(picture)}" alt="">')
         label = results.label[row]
         verdict = f"{results.classes[label]}, {percent(results.confidence[row])} confident, " if label >= 0 else ""

@@ -20,6 +20,7 @@ from d2cnn_core.data.formats import (
     long_votes,
     mat,
     own_export,
+    photo_tags,
     wide_votes,
     zooniverse,
 )
@@ -102,6 +103,8 @@ def _read(labels: Labels, options: ImportOptions) -> Reading:
 
 def _read_table(table: Table, options: ImportOptions) -> Reading:
     layout = options.layout or recognise(table, options)
+    if layout == "xmp":
+        raise InputError(f"{table.name} is a table. For the photos' own tags, give the photos and no label file.")
     if layout in _TOOL_READERS:
         reading = _TOOL_READERS[layout](table, options)
     elif layout == "form":
@@ -150,6 +153,8 @@ def _read_bundle(path: Path, options: ImportOptions) -> Reading:
     if isinstance(source := open_source(path), Shards):
         table = replace(load_table(source.labels(), options), name=path.name)
         return _read_table(table, replace(options, image_column=options.image_column or "image"))
+    if options.layout == "xmp":
+        return photo_tags.read(source, options)
     if found := [file for file in source.files if Path(file).name == "annotations.xml"]:
         if len(found) > 1:
             raise InputError(f"{path.name} holds several annotations.xml. Give each as a label file of its own.")
@@ -169,4 +174,6 @@ def _read_bundle(path: Path, options: ImportOptions) -> Reading:
         texts = {file: decode_text(source.read(file), file, options.encoding)[0] for file in stored}
         records = [record for file, text in texts.items() for record in find_records(parse_document(text, file), file)]
         return _read_table(records_table(records, path.name), options)
+    if options.reads_faces or (options.regions is not None and not any("/" in file for file in source.images)):
+        return photo_tags.read(source, options)
     return class_folders.read(source)

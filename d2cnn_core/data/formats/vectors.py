@@ -10,8 +10,10 @@ import pandas as pd
 
 from d2cnn_core.data.images.matching import plain_name
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.regions.naming import BOX, region_name
+from d2cnn_core.data.regions.region_tables import REGION_NAMES
 from d2cnn_core.data.tables.cells import as_text, is_placeholder
-from d2cnn_core.data.tables.containers import load_table, parquet_frame
+from d2cnn_core.data.tables.containers import load_table, parquet_frame, with_index_as_columns
 from d2cnn_core.data.tables.headings import ITEM_NAMES, PICTURE_NAMES, column_key
 from d2cnn_core.errors import InputError, without_settings
 from d2cnn_core.paths import full_path
@@ -33,34 +35,40 @@ class NamedVectors(NamedTuple):
     """Empty where the numbers came as an array or in lists."""
 
 
-def read_vectors(given: Vectors, what: str) -> NamedVectors:
+def read_vectors(given: Vectors, what: str, of_regions: bool = False) -> NamedVectors:
     """`what` is "embeddings" or "predictions"."""
     if isinstance(given, tuple):
         return _from_arrays(f"The array of {what}", *given)
     if isinstance(given, pd.DataFrame):
-        return _from_frame(f"The table of {what}", given)
+        return _from_frame(f"The table of {what}", given, of_regions)
     if not (path := full_path(given)).is_file():
         raise InputError(f"The file of {what} {path} does not exist. Check the path.")
     if path.suffix.lower() in (".npz", ".npy"):
-        return _from_arrays(path.name, *_unpacked(path))
+        return _from_arrays(path.name, *_unpacked(path, of_regions))
     if path.suffix.lower() in (".parquet", ".pq"):
-        return _from_frame(path.name, parquet_frame(path.read_bytes(), path.name))
+        return _from_frame(path.name, parquet_frame(path.read_bytes(), path.name), of_regions)
     with without_settings(f"Save the {what} as CSV UTF-8 or Parquet, with a column of image names."):
         table = load_table(path, ImportOptions())
         table.refuse_extra_cells()
     named = [at for at in range(len(table.columns)) if not table.is_unnamed(at) or not table.has_header]
     if not table.has("image") and table.is_unnamed(0):  # As pandas saves an index.
         named, table.columns[0] = sorted({0, *named}), "name"
-    return _from_frame(path.name, pd.DataFrame(table.rows, columns=table.columns, dtype=object).iloc[:, named])
+    return _from_frame(
+        path.name, pd.DataFrame(table.rows, columns=table.columns, dtype=object).iloc[:, named], of_regions
+    )
 
 
-def _unpacked(path: Path) -> tuple[np.ndarray, np.ndarray]:
+def _unpacked(path: Path, of_regions: bool) -> tuple[np.ndarray, np.ndarray]:
     advice = "Save it with numpy.savez(file, image=names, embedding=vectors), with the names as a list of text."
     try:
         with path.open("rb") as file:
             arrays = np.load(file)
             if not isinstance(arrays, np.ndarray) and {"image", "embedding"} <= set(arrays):
-                return arrays["image"], arrays["embedding"]
+                names = arrays["image"]
+                if of_regions and "region" in arrays:
+                    pairs = zip(names.tolist(), arrays["region"].tolist(), strict=True)
+                    names = np.array([region_name(_name(photo), _name(region)) for photo, region in pairs])
+                return names, arrays["embedding"]
     except Exception as error:  # NumPy passes on whatever its ZIP and header parsers raise.
         raise InputError(f"{path.name} cannot be read ({str(error).partition('.')[0]}). {advice}") from None
     raise InputError(f'{path.name} lacks the arrays "image" and "embedding", so its rows have no names. {advice}')
@@ -82,9 +90,8 @@ def _name(value: object) -> str:
     return plain_name(value.decode(errors="replace") if isinstance(value, bytes) else as_text(value))
 
 
-def _from_frame(origin: str, frame: pd.DataFrame) -> NamedVectors:
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(names=[level or "name" for level in frame.index.names], allow_duplicates=True)
+def _from_frame(origin: str, frame: pd.DataFrame, of_regions: bool) -> NamedVectors:
+    frame = with_index_as_columns(frame)
     headings = [as_text(heading) for heading in frame.columns]
     cells = [frame.iloc[:, at] for at in range(len(headings))]
     keys = list(map(column_key, headings))
@@ -93,6 +100,9 @@ def _from_frame(origin: str, frame: pd.DataFrame) -> NamedVectors:
     if image is None or frame.empty:
         raise InputError(f'{origin} names no image, and rows are never joined by position. Add a column "image".')
     names, others = list(map(_name, cells[image])), [at for at in range(len(cells)) if at != image]
+    if of_regions and (region := next((keys.index(name) for name in REGION_NAMES if name in keys), None)) is not None:
+        names = list(map(region_name, names, map(as_text, cells[region])))
+        others = [at for at in others if at != region and keys[at] not in BOX]
     if listed := [at for at in others if _holds_lists(cells[at])]:
         if len(listed) > 1:
             raise InputError(

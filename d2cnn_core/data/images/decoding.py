@@ -4,12 +4,14 @@ import io
 import warnings
 from importlib.util import find_spec
 from pathlib import PurePosixPath
+from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageChops, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageChops, ImageFile, UnidentifiedImageError
 
 from d2cnn_core.data import limits
-from d2cnn_core.data.images.sources import HEIC_SUFFIXES
+
+HEIC_SUFFIXES = {".heic", ".heif"}
 
 if find_spec("pillow_heif"):
     import pillow_heif
@@ -35,10 +37,19 @@ class UnreadableImage(Exception):
     """The message says why, in a few words."""
 
 
+def open_picture(file: IO[bytes]) -> ImageFile.ImageFile:
+    return Image.open(file, formats=_FORMATS)
+
+
+def orientation_of(picture: Image.Image) -> int:
+    """EXIF's, from 1 to 8."""
+    return orientation if (orientation := picture.getexif().get(ExifTags.Base.Orientation)) in _TURNS else 1
+
+
 def decode(data: bytes, name: str, longest_side: int) -> Image.Image:
     """The whole picture, in mode L or RGB, shrunk to fit `longest_side`."""
     try:
-        opened = Image.open(io.BytesIO(data), formats=_FORMATS)
+        opened = open_picture(io.BytesIO(data))
         limits.PIXELS.check(opened.width * opened.height, "it")
         scale = min(1, longest_side / max(opened.size))
         opened.draft(None, (max(1, round(opened.width * scale)), max(1, round(opened.height * scale))))
@@ -58,7 +69,7 @@ def decode(data: bytes, name: str, longest_side: int) -> Image.Image:
 def _upright(picture: Image.Image) -> Image.Image:
     """Pillow's own function writes the EXIF data again, which fails on any tag of the wrong type."""
     picture.load()
-    turn = _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    turn = _TURNS.get(orientation_of(picture))
     return picture if turn is None else picture.transpose(turn)
 
 

@@ -1,17 +1,22 @@
 """A folder or a ZIP of images, read in place. Only listed files can be opened, so no name leads outside."""
 
+import io
 import os
 import threading
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from PIL import Image
 
 from d2cnn_core.data import limits
+from d2cnn_core.data.images.decoding import HEIC_SUFFIXES, UnreadableImage, decode
 from d2cnn_core.errors import InputError
+from d2cnn_core.files import content_hash
 from d2cnn_core.paths import full_path
 
 _NOT_PICTURES = {".pdf", ".eps", ".ps", ".h5", ".hdf", ".mpg", ".mpeg", ".bufr", ".grib"}
@@ -19,7 +24,6 @@ _SYSTEM_FOLDERS = {
     *("__macosx", "$recycle.bin", "recycler", "system volume information", "lost+found"),
     *("@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot", "@__thumb", "__thumb"),
 }
-HEIC_SUFFIXES = {".heic", ".heif"}
 IMAGE_SUFFIXES = frozenset((set(Image.registered_extensions()) - _NOT_PICTURES) | HEIC_SUFFIXES)
 
 
@@ -48,6 +52,29 @@ class ImageSource(ABC):
 
     @abstractmethod
     def read(self, path: str) -> bytes: ...
+
+    def open(self, path: str) -> IO[bytes]:
+        return io.BytesIO(self.read(path))
+
+    def checksum(self, path: str) -> str:
+        return content_hash(self.read(path))
+
+    def file_of(self, path: str) -> str:
+        """Several pictures may be cut from one file."""
+        return path
+
+    def name_of_copy(self, path: str) -> str:
+        """A name that suits what `read` gives."""
+        return path
+
+    def pictures(self, paths: Sequence[str], longest_side: int) -> Iterator[Image.Image | UnreadableImage]:
+        """Those of one file, upright and shrunk to fit. A fault of the file itself is raised."""
+        return (decode(self.read(path), path, longest_side) for path in paths)
+
+    def picture(self, path: str, longest_side: int) -> Image.Image:
+        if isinstance(picture := next(self.pictures([path], longest_side)), UnreadableImage):
+            raise picture
+        return picture
 
     @cached_property
     def images(self) -> list[str]:
@@ -80,10 +107,14 @@ class Folder(ImageSource):
         status = (self.root / path).stat()
         return f"{status.st_size}:{status.st_mtime_ns}"
 
-    def read(self, path: str) -> bytes:
+    def open(self, path: str) -> IO[bytes]:
         if not self._is_inside(self.root / path):
             raise OSError("it links to a file outside the image folder")
-        return (self.root / path).read_bytes()
+        return (self.root / path).open("rb")
+
+    def read(self, path: str) -> bytes:
+        with self.open(path) as file:
+            return file.read()
 
 
 def open_zip(path: Path) -> zipfile.ZipFile:

@@ -42,6 +42,9 @@ class Imported:
     rules: ClassRules
     gold: pd.DataFrame
     """image, label and annotator, where the labelling tool marks one label as trusted."""
+    captions: dict[str, str]
+    box_kinds: Sequence[str] = ()
+    """The classes by which its boxes can be chosen."""
     truth: np.ndarray | None = None
     contents: pd.DataFrame | None = None
     """What each image holds, once its file has been looked at: path, checksum, picture, and any problem."""
@@ -69,6 +72,7 @@ def assemble(
 
     matcher = Matcher(source.images, source.root.name) if source else None
     ties: dict[str, list[str]] = {}
+    captions: dict[str, str] = {}
     tables = {}
     for name, reading in readings.items():
         table = votes_table(reading.ballots, reading.times)
@@ -78,6 +82,8 @@ def assemble(
         if features is None:
             check_plausible(name, table, reading, with_rules)
         tables[name] = _locate(table, matcher, _folder_within(files[name], source), ties)
+        if reading.captions and options.regions is not None:
+            captions |= dict(zip(tables[name]["image"], table["image"].map(reading.captions), strict=True))
     notes = [prefixed(f"{name}: ", note) for name, reading in readings.items() for note in reading.notes]
     notes += matcher.notes() if matcher else []
     studio = studio_projects(readings, tables, rules)
@@ -93,7 +99,7 @@ def assemble(
     paths = [file for file in files.values() if isinstance(file, Path)]
     class_list = [full_path(options.classes)] if isinstance(options.classes, Path) else []
     dataset = replace(_index(votes, options.min_share, studio, features), has_pictures=source is not None)
-    return Imported(dataset, source, readings, notes, ties, unlabelled, paths, class_list, rules, gold)
+    return Imported(dataset, source, readings, notes, ties, unlabelled, paths, class_list, rules, gold, captions)
 
 
 def _gold(votes: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

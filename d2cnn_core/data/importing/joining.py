@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.formats.vectors import NamedVectors, Vectors, read_vectors
-from d2cnn_core.data.images.matching import rows_named
 from d2cnn_core.data.importing.assembly import Imported
 from d2cnn_core.data.names import spelling_key
 from d2cnn_core.data.tables.headings import ITEM_NAMES, LABEL_NAMES, column_key
@@ -20,9 +20,9 @@ _NO_FEATURES = {*LABEL_NAMES, *ITEM_NAMES, "index", "unnamed0", "target", "split
 _NO_CLASSES = {"confidence", "margin", "weight", "taskid", "index", "unnamed0"}
 
 
-def read_embeddings(given: Vectors, notes: list[str]) -> NamedVectors:
+def read_embeddings(given: Vectors, notes: list[str], of_regions: bool = False) -> NamedVectors:
     """One finite vector for each name."""
-    found = read_vectors(given, "embeddings")
+    found = read_vectors(given, "embeddings", of_regions)
     if strays := [at for at, column in enumerate(found.columns) if column_key(column) in _NO_FEATURES]:
         notes.append(f"{found.origin}: not taken for features: {examples(found.columns[at] for at in strays)}.")
         found = found._replace(values=np.delete(found.values, strays, axis=1))
@@ -32,13 +32,13 @@ def read_embeddings(given: Vectors, notes: list[str]) -> NamedVectors:
     return found
 
 
-def _spread(found: NamedVectors, images: pd.Index, notes: list[str]) -> np.ndarray:
+def _spread(found: NamedVectors, dataset: Dataset, notes: list[str]) -> np.ndarray:
     """A row for each image, which is NaN where there is none."""
-    rows = rows_named(images, found.names)
+    images, rows = dataset.names, dataset.rows_named(found.names)
     if (rows < 0).all():
         raise InputError(
             f"{found.origin} names none of these images ({examples(found.names, 3)}). They are called "
-            f"{examples(images[:3])} and so on."
+            f"{examples(images[:3])} and so on." + ' Give each row its "region" too.' * dataset.has_regions
         )
     if strangers := [name for name, row in zip(found.names, rows, strict=True) if row < 0]:
         notes.append(
@@ -63,8 +63,8 @@ def with_embeddings(imported: Imported, given: Vectors) -> Imported:
     notes: list[str] = []
     if dataset.features is not None:
         raise InputError("A .mat file brings its own features, so it takes no embeddings.", "embeddings")
-    found = read_embeddings(given, notes)
-    features = _spread(found, dataset.names, notes)
+    found = read_embeddings(given, notes, dataset.has_regions)
+    features = _spread(found, dataset, notes)
     lacking, states = np.isnan(features[:, 0]), dataset.images["state"]
     notes.append(
         f"{found.origin} gives {counted(features.shape[1], 'feature')} for {counted(int((~lacking).sum()), 'image')}."
@@ -77,7 +77,7 @@ def with_embeddings(imported: Imported, given: Vectors) -> Imported:
 
 
 def with_predictions(imported: Imported, given: Vectors) -> Imported:
-    found, dataset, notes = read_vectors(given, "predictions"), imported.dataset, []
+    found, dataset, notes = read_vectors(given, "predictions", imported.dataset.has_regions), imported.dataset, []
     codes = {spelling_key(name): k for k, name in enumerate(dataset.classes)}
     marked = [at for at, column in enumerate(found.columns) if column.startswith("p:")]
     names = {at: found.columns[at][2:] for at in marked} or {
@@ -96,7 +96,7 @@ def with_predictions(imported: Imported, given: Vectors) -> Imported:
     shares = _probabilities(found._replace(values=found.values[:, list(names)]), notes)
     merged = shares @ (np.array(meant)[:, None] == np.arange(len(codes)))
     with np.errstate(invalid="ignore"):  # A row with nothing on any class becomes NaN, as one that is not there.
-        predictions = _spread(found._replace(values=merged / merged.sum(axis=1, keepdims=True)), dataset.names, notes)
+        predictions = _spread(found._replace(values=merged / merged.sum(axis=1, keepdims=True)), dataset, notes)
     predictions[:, np.setdiff1d(np.arange(len(codes)), meant)] = np.nan
     images, classes = (int((~np.isnan(predictions)).any(axis=axis).sum()) for axis in (1, 0))
     notes.append(

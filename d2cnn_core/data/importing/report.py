@@ -92,7 +92,7 @@ def make_report(imported: Imported) -> ImportReport:
         else together.diagonal()
     )
     faults = _faults(imported)
-    pairs = np.triu(together, 1)
+    pairs = np.triu(together, 1) * (not dataset.has_regions)  # Sharing a photo is no confusion.
     top = zip(*np.unravel_index(np.argsort(-pairs, axis=None, kind="stable")[:5], pairs.shape), strict=True)
     return ImportReport(
         summary=summarise(dataset),
@@ -107,9 +107,12 @@ def make_report(imported: Imported) -> ImportReport:
 
 
 def summarise(dataset: Dataset) -> str:
-    parts = [counted(len(dataset), "image"), counted(len(dataset.classes), "class")]
+    photos = dataset.photo_numbers
+    images = counted(len(dataset), dataset.noun) + f" in {counted(photos[-1] + 1, 'photo')}" * dataset.has_regions
+    parts = [images, counted(len(dataset.classes) - dataset.allows_none, "class")]
     if dataset.has_votes:
-        parts.append(counted(round(dataset.tallies["count"].sum()), "vote"))
+        is_first = np.diff(photos, prepend=-1) > 0  # Each region has a copy of its photo's votes.
+        parts.append(counted(round(dataset.tallies["count"][is_first[dataset.tallies["row"]]].sum()), "vote"))
     if dataset.annotators:
         parts.append(counted(len(dataset.annotators), "annotator"))
     return ", ".join(parts)

@@ -1,6 +1,7 @@
 """True labels. They score a run, and nothing that trains or chooses may read them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +12,11 @@ from d2cnn_core.data.importing.assembly import assemble
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.names import spelling_key
+from d2cnn_core.data.regions.region_tables import image_column, region_names
+from d2cnn_core.data.tables.containers import load_table
+from d2cnn_core.data.tables.headings import LABEL_NAMES
 from d2cnn_core.errors import InputError, without_settings
+from d2cnn_core.paths import full_path
 from d2cnn_core.wording import examples
 
 UNKNOWN = -1
@@ -26,6 +31,8 @@ def class_codes(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
 
 def read_truth(file: Labels, dataset: Dataset, options: ImportOptions, rules: ClassRules) -> np.ndarray:
     """Each image's true class, or UNKNOWN."""
+    if dataset.has_regions:
+        return _of_regions(file, dataset, rules)
     with without_settings("Give the true labels as CSV UTF-8, with the columns image and label."):
         known = assemble([file], None, ImportOptions(separator="none", keep_na=options.keep_na)).dataset
     labelled = known.votes.drop_duplicates(["row", "label"])
@@ -39,4 +46,25 @@ def read_truth(file: Labels, dataset: Dataset, options: ImportOptions, rules: Cl
         raise InputError("The truth file names none of these images. It needs the columns image and label.")
     truth = np.full(len(dataset), UNKNOWN, dtype=np.int32)
     truth[rows[rows >= 0]] = codes[labelled["label"]][rows >= 0]
+    return truth
+
+
+def _of_regions(file: Labels, dataset: Dataset, rules: ClassRules) -> np.ndarray:
+    """Where a region may be none of its candidates, that is the truth for an empty label and for any other class."""
+    with without_settings("Give the true labels as CSV UTF-8, with the columns image, region and label."):
+        if isinstance(file, Path) and not (file := full_path(file)).is_file():
+            raise InputError(f"The truth file {file} does not exist. Check the path.")
+        table = load_table(file, ImportOptions())
+        table.refuse_extra_cells()
+        rows, label = dataset.rows_named(region_names(table, image_column(table))), table.find(LABEL_NAMES)
+    if label is None or (rows < 0).all():
+        raise InputError("The truth file names none of these regions. It needs the columns image, region and label.")
+    codes = class_codes([rules.renamed(name) for name in table.cells(label)], dataset.classes)[rows >= 0]
+    truth, rows = np.full(len(dataset), UNKNOWN, dtype=np.int32), rows[rows >= 0]
+    truth[rows] = codes
+    if (twice := truth[rows] != codes).any():
+        raise InputError(f"The truth file gives several labels for {examples(dataset.names[rows[twice]])}.")
+    if dataset.allows_none:
+        codes = np.minimum(codes, unnamed := len(dataset.classes) - 1)
+        truth[rows] = np.where((codes >= 0) & dataset.candidates[rows, codes], codes, unnamed)
     return truth

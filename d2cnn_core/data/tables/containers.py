@@ -74,10 +74,16 @@ def load_table(labels: Path | pd.DataFrame, options: ImportOptions, data: bytes 
     return table
 
 
+def with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """Unless it only numbers the rows."""
+    if not any(frame.index.names) and pd.api.types.is_integer_dtype(frame.index):
+        return frame
+    return frame.reset_index(names=[level or "name" for level in frame.index.names], allow_duplicates=True)
+
+
 def _frame_table(frame: pd.DataFrame, name: str, options: ImportOptions) -> Table:
     limits.ROWS.check(len(frame), name)
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(names=[level or "name" for level in frame.index.names], allow_duplicates=True)
+    frame = with_index_as_columns(frame)
     rows = list(map(list, zip(*(_texts(column) for _, column in frame.items()), strict=True)))
     return grid_table(name, [[as_text(column) for column in frame.columns], *rows], _FIRST_ROW, options.columns)
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from d2cnn_core.data.formats import Labels
-from d2cnn_core.data.images.matching import rows_named
 from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.regions.naming import BOX
+from d2cnn_core.data.regions.region_tables import region_column, region_names
 from d2cnn_core.data.roles.image_column import find_image_column
 from d2cnn_core.data.tables.containers import load_table
 from d2cnn_core.data.tables.headings import LABEL_NAMES
@@ -23,7 +24,7 @@ from d2cnn_core.workspace.answers import SETTLED, Verdict
 from d2cnn_core.workspace.versions import Version
 
 TABLE = "table"
-_OUR_COLUMNS = (*EXPORT_COLUMNS, "suggested", DISPUTE_COLUMN)
+_OUR_COLUMNS = (*EXPORT_COLUMNS, "suggested", DISPUTE_COLUMN, "region", *BOX)
 
 
 def record_answers(
@@ -40,7 +41,7 @@ def record_answers(
     `repeated` is for a script that gives its file on every run: it does not undo what people have said since.
     """
     who = reviewer_name(who)
-    table, images, cells, notes = _read(file)
+    table, images, cells, notes = _read(file, version)
     if edited := find_original(workspace, version.project_id, table, images, cells) if is_export(table) else None:
         version = workspace.versions.get(edited.export.version_id)
     namer = ClassNamer(workspace, version, table, new_classes)
@@ -81,7 +82,7 @@ def read_verdicts(
     workspace: Workspace, version: Version, file: Labels, new_classes: bool
 ) -> tuple[str, list[Verdict], list[str]]:
     """A plain table's name and answers, and notes on what was left out."""
-    table, images, cells, notes = _read(file)
+    table, images, cells, notes = _read(file, version)
     if is_export(table):
         raise InputError(f'{table.name} holds a model\'s labels. Give a table with the columns "image" and "answer".')
     namer = ClassNamer(workspace, version, table, new_classes)
@@ -93,10 +94,10 @@ def read_verdicts(
 def is_spent(workspace: Workspace, version: Version, file: Path) -> bool:
     """Whether this is a sheet of images to answer that the next one may replace. Unrecorded answers are refused."""
     try:
-        table, images, cells, _ = _read(file)
+        table, images, cells, _ = _read(file, version)
     except InputError:
         return False
-    if table.columns[:2] != ["image", "answer"]:
+    if [name for name in table.columns if name != "region"][:2] != ["image", "answer"]:
         return False
     namer, (items, _) = ClassNamer(workspace, version, table, new_classes=True), _items(workspace, version, images)
     given = {(items[at], namer.label(at, cell)) for at, cell in enumerate(cells) if namer.is_answer(cell)}
@@ -112,7 +113,7 @@ def _protect(workspace: Workspace, version: Version, file: Labels) -> None:
         workspace.versions.protect(version.project_id, full_path(file))
 
 
-def _read(file: Labels) -> tuple[Table, list[str], list[str], list[str]]:
+def _read(file: Labels, version: Version) -> tuple[Table, list[str], list[str], list[str]]:
     """The table, its images and answers, and a note on what else it holds."""
     if isinstance(file, Path) and not (file := full_path(file)).is_file():
         raise InputError(f"The file of answers {file} does not exist. Check the path.")
@@ -136,13 +137,13 @@ def _read(file: Labels) -> tuple[Table, list[str], list[str], list[str]]:
         and any(table.cells(at))
     ]
     notes = [f'Only "{table.columns[answer]}" was read for answers, and not: {examples(unused)}.'] if unused else []
-    return table, table.cells(image), table.cells(answer), notes
+    images = region_names(table, image) if version.dataset.has_regions else table.cells(image)
+    return table, images, table.cells(answer), notes
 
 
 def _items(workspace: Workspace, version: Version, images: list[str]) -> tuple[np.ndarray, list[str]]:
     """Each name's item, or 0 where it means no image or several; and the names as the project has them."""
-    names = version.dataset.names
-    rows = rows_named(names, images)
+    names, rows = version.dataset.names, version.dataset.rows_named(images)
     return np.where(rows >= 0, workspace.versions.items(version)[rows], 0), np.where(
         rows >= 0, names[rows], images
     ).tolist()
@@ -160,6 +161,8 @@ def _verdicts(
     given = [at for at, cell in enumerate(cells) if namer.is_answer(cell)]
     verdicts = _one_each(table, {at: Verdict(int(items[at]), images[at], namer.label(at, cells[at])) for at in given})
     if strangers := [images[at] or f"row {table.lines[at]}" for at in given if not items[at]]:
+        if version.dataset.has_regions and region_column(table) is None and "#" not in strangers[0]:
+            raise InputError(f'{table.name} needs a column "region", to say which region of {strangers[0]} is meant.')
         if not verdicts:
             raise InputError(
                 f"{table.name} names none of this project's images ({examples(strangers, 3)}). They are called "

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from d2cnn_core.data.dataset import region_columns
 from d2cnn_core.data.formats import Labels
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.answers.answer_files import TABLE, read_verdicts
@@ -19,7 +20,8 @@ def draw_audit(workspace: Workspace, results: RunLabels, count: int) -> pd.DataF
     rows = first_of(audit_queue(results), count)
     if len(rows):
         workspace.projects.extend_audit(results.run.project_id, int(audit_places(results.answers.items[rows]).max()))
-    return pd.DataFrame({"image": results.dataset.names[rows], "answer": ""})
+    sheet = results.dataset.identified(rows).assign(answer="")
+    return sheet.assign(**region_columns(results.dataset.images.iloc[rows])) if results.dataset.has_regions else sheet
 
 
 def record_audit(

@@ -41,7 +41,11 @@ def describe_recorded(recorded: Recorded, given: int, origin: str) -> list[str]:
 
 
 def answer_log(workspace: Workspace, project_id: int) -> pd.DataFrame:
-    return workspace.answers.log(project_id).fillna({"answer": NONE_OR_SEVERAL})
+    log = workspace.answers.log(project_id).fillna({"answer": NONE_OR_SEVERAL})
+    if len(log) and log["image"].str.contains("#").all() and workspace.versions.latest(project_id).dataset.has_regions:
+        log["image"], _, regions = log["image"].str.rpartition("#").T.to_numpy()
+        log.insert(1, "region", regions)
+    return log
 
 
 class Step(NamedTuple):

@@ -12,9 +12,22 @@ from d2cnn_core.files import write_bytes
 from d2cnn_core.paths import expanded, full_path
 from d2cnn_core.workspace import Workspace
 
-FORMATS = {"csv": ".csv", "tsv": ".tsv", "parquet": ".parquet", "label-studio": ".json", "html": ".html", "folders": ""}
+FORMATS = {
+    "csv": ".csv",
+    "tsv": ".tsv",
+    "parquet": ".parquet",
+    "label-studio": ".json",
+    "html": ".html",
+    "folders": "",
+    "coco": ".json",
+    "yolo": "",
+}
+FOR_DETECTORS = ("coco", "yolo")
 TABLES = ("csv", "tsv", "parquet")
-_BY_ENDING = {ending: kind for kind, ending in FORMATS.items() if ending} | {".pq": "parquet", ".htm": "html"}
+_BY_ENDING = {ending: kind for kind, ending in FORMATS.items() if ending and kind != "coco"} | {
+    ".pq": "parquet",
+    ".htm": "html",
+}
 _OTHER_FORMATS = re.compile(
     r"\.(xls[xmb]?|ods|numbers|docx?|pdf|svg|md|xml|ya?ml|toml|jsonl|ndjson|ipynb|py|zip|gz|tgz|bz2|xz|zst|tar|7z"
     r"|onnx|pth?|ckpt|safetensors|h5|hdf5?|np[yz]|pkl|pickle|joblib|mat|sqlite3?|db|feather|arrow|orc|avro"
@@ -71,14 +84,19 @@ def check_export(
     probabilities: bool = False,
 ) -> str:
     """Refuse an export that cannot work, and name its format."""
-    check_destination(workspace, destination, inputs, as_folder=chosen == "folders")
+    check_destination(workspace, destination, inputs, as_folder=chosen in ("folders", "yolo"))
     kind = choose_format(destination, chosen)
     if kind == "label-studio" and not dataset.studio:
-        raise InputError("Label Studio predictions need task ids, which only labels from a Label Studio export have.")
+        raise InputError(
+            "Label Studio predictions need task ids, which only labels from a Label Studio export have."
+            + " For boxes, choose the format coco." * dataset.has_regions
+        )
+    if kind in FOR_DETECTORS and not dataset.has_regions:
+        raise InputError(f"{kind.upper()} holds boxes, and these labels are for whole images.", "regions")
     if probabilities and kind not in TABLES:
         raise InputError("Probabilities go in a table. End the name in .csv, .tsv or .parquet.", "probabilities")
-    if kind == "folders" and not dataset.has_pictures:
-        raise InputError("This dataset has no images to sort into folders.")
+    if kind in ("folders", "yolo") and not dataset.has_pictures:
+        raise InputError("This dataset has no images to copy into folders.")
     return kind
 
 

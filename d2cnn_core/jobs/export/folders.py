@@ -4,7 +4,8 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -25,7 +26,7 @@ def safe_name(name: str) -> str:
     return re.sub(r"^\.|^$", "_", sanitize_filename(name, "_", max_len=200))
 
 
-def _unique_name(name: str, taken: set[str], suffix: str = "") -> str:
+def unique_name(name: str, taken: set[str], suffix: str = "") -> str:
     """Distinct even on a file system that ignores letter case."""
     unique, number = name + suffix, 1
     while unique.casefold() in taken:
@@ -34,32 +35,44 @@ def _unique_name(name: str, taken: set[str], suffix: str = "") -> str:
     return unique
 
 
+@contextmanager
+def new_folder(destination: Path) -> Iterator[Path]:
+    """Filled beside its destination, so that it appears whole or not at all."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".", suffix=".partial") as scratch:
+        (staging := Path(scratch) / "filled").mkdir()
+        yield staging
+        if destination.exists():
+            destination.rmdir()
+        shutil.move(staging, destination)
+
+
+def still_theirs(workspace: Workspace, results: RunLabels, rows: np.ndarray) -> np.ndarray:
+    """Those whose file has not been replaced by another picture."""
+    paths = results.dataset.paths(rows)
+    return rows[~replaced(workspace, open_images(results.version), results.answers.items[rows], paths)]
+
+
 def sort_into_folders(
     workspace: Workspace, results: RunLabels, rows: np.ndarray, destination: Path, report: OnProgress
 ) -> list[str]:
     """Copy these labelled images, and say where, how many, and which were skipped."""
     source, names = open_images(results.version), results.dataset.names
     skipped = defaultdict(list, {"having no label": names[results.label < 0].tolist()})
-    is_replaced = replaced(workspace, source, results.answers.items[rows], results.dataset.paths(rows))
-    skipped["replaced by another picture since this run"] = results.dataset.paths(rows[is_replaced])
-    rows = rows[~is_replaced]
+    asked, rows = rows, still_theirs(workspace, results, rows)
+    skipped["replaced by another picture since this run"] = results.dataset.paths(np.setdiff1d(asked, rows))
     taken: set[str] = set()
-    folders = {k: _unique_name(safe_name(results.classes[k]), taken) for k in np.unique(results.label[rows])}
+    folders = {k: unique_name(safe_name(results.classes[k]), taken) for k in np.unique(results.label[rows])}
     files: dict[int, set[str]] = defaultdict(set)
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".", suffix=".partial") as scratch:
-        (staging := Path(scratch) / "sorted").mkdir()
+    with new_folder(destination) as staging:
         for done, (image, label) in enumerate(zip(names[rows], results.label[rows], strict=True)):
             report(Progress("Copying images", done, len(rows)))
-            if (content := _content(source, image)) is None:
+            if (content := content_of(source, image)) is None:
                 skipped["missing or unreadable"].append(image)
                 continue
-            flat = PurePosixPath(image.replace("/", "_"))
+            flat = PurePosixPath(source.name_of_copy(image).replace("/", "_"))
             (folder := staging / folders[label]).mkdir(exist_ok=True)
-            (folder / _unique_name(safe_name(flat.stem), files[label], flat.suffix)).write_bytes(content)
-        if destination.exists():
-            destination.rmdir()
-        shutil.move(staging, destination)
+            (folder / unique_name(safe_name(flat.stem), files[label], flat.suffix)).write_bytes(content)
     copied = counted(sum(map(len, files.values())), "image")
     return [
         f"Copied {copied} into {counted(len(files), 'folder')} in {destination}.",
@@ -67,7 +80,7 @@ def sort_into_folders(
     ]
 
 
-def _content(source: ImageSource, image: str) -> bytes | None:
+def content_of(source: ImageSource, image: str) -> bytes | None:
     with suppress(OSError, InputError):
         return source.read(image)
     return None

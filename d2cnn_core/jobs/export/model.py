@@ -4,7 +4,7 @@ from pathlib import Path
 
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.export.destination import check_destination, write_out
-from d2cnn_core.jobs.runs.launching import load_training
+from d2cnn_core.jobs.loading import load_training
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 

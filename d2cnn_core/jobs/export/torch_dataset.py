@@ -8,15 +8,13 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from d2cnn_core.data.images.decoding import decode
 from d2cnn_core.data.images.sources import ImageSource, open_source
+from d2cnn_core.data.regions.crops import FULL_SIZE, Crops
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.export.writing import exported_rows
 from d2cnn_core.jobs.projects.location import open_images
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.results.probabilities import soft_labels
-
-_FULL_SIZE = 2**31
 
 
 class CleanedImages(Dataset):
@@ -36,7 +34,7 @@ class CleanedImages(Dataset):
             raise InputError("This run had neither images nor embeddings, so there is nothing to train on.")
         self.classes, self.images, self.transform = list(results.classes), dataset.paths(rows), transform
         self.targets = torch.from_numpy(soft_labels(results, rows).astype(np.float32) if soft else results.label[rows])
-        self._root = results.version.root
+        self._root, self._regions = results.version.root, dataset.images if dataset.has_regions else None
         self._sources: dict[int, ImageSource] = {}
 
     def __len__(self) -> int:
@@ -48,8 +46,9 @@ class CleanedImages(Dataset):
 
     def _picture(self, path: str) -> Any:
         if os.getpid() not in self._sources:  # A loader's processes must not share their place in a ZIP.
-            self._sources = {os.getpid(): open_source(self._root)}
-        return decode(self._sources[os.getpid()].read(path), path, _FULL_SIZE).convert("RGB")
+            source = open_source(self._root)
+            self._sources = {os.getpid(): source if self._regions is None else Crops(source, self._regions)}
+        return self._sources[os.getpid()].picture(path, FULL_SIZE).convert("RGB")
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_sources": {}}

@@ -7,7 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.export.destination import TABLES, check_destination, check_export, is_stream, write_out
+from d2cnn_core.jobs.export.destination import (
+    FOR_DETECTORS,
+    TABLES,
+    check_destination,
+    check_export,
+    is_stream,
+    write_out,
+)
+from d2cnn_core.jobs.export.detection import coco_bytes, write_yolo
 from d2cnn_core.jobs.export.folders import sort_into_folders
 from d2cnn_core.jobs.export.label_studio import studio_predictions
 from d2cnn_core.jobs.export.summary import summary_html
@@ -32,6 +40,8 @@ def exported_rows(results: RunLabels, kind: str, min_confidence: float = 0, stud
     kept = results.confidence.round(6) >= min_confidence if min_confidence else np.ones(len(results.dataset), bool)
     if kind not in TABLES:
         kept &= results.label >= 0
+    if kind in FOR_DETECTORS:
+        kept &= ~results.is_unnamed
     if kind == "label-studio":
         kept &= results.dataset.names.isin(results.dataset.studio[studio].tasks)
     return np.flatnonzero(kept)
@@ -49,12 +59,14 @@ def export_bytes(
     if kind == "html":
         return summary_html(workspace, results).encode()
     rows = exported_rows(results, kind, min_confidence, studio)
+    if kind == "coco":
+        return coco_bytes(results, rows)
     table = results.table(rows, probabilities)
     if kind == "label-studio":
         return studio_predictions(results, table, results.dataset.studio[studio])
     # A workspace that is full or read-only must still give up its labels.
     with suppress(OSError, sqlite3.Error):
-        written = table[_RECORDED].assign(item=results.answers.items[rows])
+        written = table[_RECORDED].assign(image=results.dataset.paths(rows), item=results.answers.items[rows])
         workspace.exports.add(results.version.id, results.answers.last_action, written)
     return table_bytes(table, kind)
 
@@ -71,12 +83,12 @@ def export(
     """Write it, and say what was written."""
     kind = check_export(workspace, results.dataset, destination, chosen, probabilities=probabilities)
     rows = exported_rows(results, kind, min_confidence)
-    if kind == "folders":
-        return sort_into_folders(workspace, results, rows, full_path(destination), report)
+    if copy := {"folders": sort_into_folders, "yolo": write_yolo}.get(kind):
+        return copy(workspace, results, rows, full_path(destination), report)
     if kind == "label-studio" and len(results.dataset.studio) > 1:
         return _write_for_each_project(workspace, results, destination, min_confidence)
     write_out(destination, export_bytes(workspace, results, kind, min_confidence, probabilities=probabilities))
-    held = f"{len(rows):,} of {counted(len(results.dataset), 'image')}"
+    held = f"{len(rows):,} of {counted(len(results.dataset), results.dataset.noun)}"
     return [f"Wrote {destination}" + ("." if kind == "html" else f": {held}.")]
 
 

@@ -9,6 +9,7 @@ from d2cnn_core.data.formats import Labels, holds_images
 from d2cnn_core.data.formats.vectors import Vectors
 from d2cnn_core.data.images.sources import open_source
 from d2cnn_core.data.importing.assembly import Imported, assemble
+from d2cnn_core.data.importing.dividing import with_regions
 from d2cnn_core.data.importing.joining import with_embeddings, with_predictions
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import NO_RULES, ClassRules
@@ -16,6 +17,7 @@ from d2cnn_core.data.importing.truth import class_codes, read_truth
 from d2cnn_core.data.names import unused_name
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.answers.gold import record_gold
+from d2cnn_core.jobs.projects.boxes import BoxFinder
 from d2cnn_core.jobs.projects.contents import learn_contents, read_contents
 from d2cnn_core.jobs.projects.location import follow_moved_images
 from d2cnn_core.jobs.projects.recognition import answers_left_behind, fitting_projects
@@ -34,7 +36,10 @@ def read(
     inherited: ClassRules = NO_RULES,
     embeddings: Vectors | None = None,
     predictions: Vectors | None = None,
+    find_boxes: BoxFinder | None = None,
 ) -> Imported:
+    if not labels and images and (options.regions is not None or options.layout == "xmp"):
+        labels, options = [images], replace(options, layout="xmp")
     labels = [full_path(file) if isinstance(file, Path) else file for file in labels]
     if images is None and len(labels) == 1 and isinstance(labels[0], Path) and holds_images(labels[0]):
         source = open_source(labels[0]) if labels[0].exists() else None
@@ -42,13 +47,16 @@ def read(
     else:
         source = open_source(images) if images else None
     imported = assemble(labels, source, options, inherited)
+    if options.regions is not None:
+        photos = imported.dataset.paths(imported.dataset.usable_rows)
+        imported = with_regions(imported, (find_boxes or BoxFinder())(options, source, photos), options)
     imported = imported if embeddings is None else with_embeddings(imported, embeddings)
     imported = imported if predictions is None else with_predictions(imported, predictions)
     own_truth = next(iter(imported.readings.values())).truth
     known = class_codes(own_truth, imported.dataset.classes) if own_truth else None
     if truth is not None:
         known = read_truth(truth, imported.dataset, options, imported.rules)
-    files = [*imported.other_files, *([full_path(truth)] if isinstance(truth, Path) else [])]
+    files = [*imported.other_files, *(full_path(each) for each in (truth, options.regions) if isinstance(each, Path))]
     return replace(imported, truth=known, other_files=files)
 
 

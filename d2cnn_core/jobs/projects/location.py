@@ -20,11 +20,11 @@ def open_images(version: Version) -> ImageSource:
         raise InputError(
             f"The images are no longer at {version.root}. Plug their drive in, or say where they are now.", "relocate"
         )
-    return open_source(version.root)
+    return version.dataset.pictures_in(open_source(version.root))
 
 
 def relocate_images(workspace: Workspace, version: Version, images: Path) -> None:
-    source = open_source(images)
+    source = version.dataset.pictures_in(open_source(images))
     paths = version.dataset.paths(version.dataset.usable_rows)
     found = len(set(paths) & set(source.files))
     if 2 * found < len(paths):

@@ -15,6 +15,7 @@ from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.synthetic import Ambiguity
 from d2cnn_core.errors import InputError, Message
 from d2cnn_core.files import content_hash
+from d2cnn_core.jobs.projects.boxes import BoxFinder
 from d2cnn_core.jobs.projects.importing import check, read, require_inputs, require_trainable
 from d2cnn_core.jobs.projects.recognition import fitting_projects
 from d2cnn_core.jobs.projects.synthetic import make_ambiguous
@@ -98,9 +99,19 @@ def preview(
     report: OnProgress,
 ) -> Preview:
     report(Progress("Reading the labels", 0, 0))
-    found = Preview(Snapshot.of([*labels, *filter(None, [images, others.embeddings, others.predictions])]))
+    watched = [*labels, images, others.embeddings, others.predictions, options.regions]
+    found = Preview(Snapshot.of([path for path in watched if isinstance(path, Path)]))
     try:
-        imported = read(labels, images, options, None, rules, others.embeddings, others.predictions)
+        imported = read(
+            labels,
+            images,
+            options,
+            None,
+            rules,
+            others.embeddings,
+            others.predictions,
+            BoxFinder(workspace.cache, report),
+        )
         excerpts = [
             Excerpt(name, reading.first_rows, reading.layout, reading.roles)
             for name, reading in imported.readings.items()

@@ -1,12 +1,14 @@
 """Finding the project that an import belongs to: the same images, and mostly the same classes."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from d2cnn_core.data.importing.assembly import Imported
 from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.names import spelling_key
+from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.projects.contents import learn_contents
 from d2cnn_core.jobs.projects.location import is_out_of_reach
 from d2cnn_core.progress import OnProgress, silent
@@ -43,6 +45,9 @@ def _shared_images(
     """Each image's item in the project, or 0, and the share of its items that those are. None for another set."""
     contents = imported.contents
     assert contents is not None
+    with suppress(InputError):  # Its files may be damaged, which is said when it is used.
+        if imported.dataset.has_regions != latest.dataset.has_regions:
+            return None, 0
     known = workspace.items.of_project(latest.project_id)
     if known["path"][~has_content(known)].isin(contents["path"][has_content(contents)]).any():
         learn_contents(workspace, latest, report)

@@ -16,6 +16,8 @@ from d2cnn_core.workspace import Workspace
 def make_ambiguous(workspace: Workspace, imported: Imported, ambiguity: Ambiguity, seed: int = 0) -> Imported:
     """Treat the labels as true, and put synthetic wrong ones beside them."""
     dataset = imported.dataset
+    if dataset.has_regions:
+        raise InputError("Synthetic wrong labels are for whole images. Leave out the regions.", "regions")
     truth = imported.truth if imported.truth is not None else dataset.majority
     rows = np.intersect1d(dataset.usable_rows, np.flatnonzero((truth > UNKNOWN) & (truth < len(dataset.classes))))
     if len(rows) < len(dataset.usable_rows) / 2:

@@ -25,7 +25,7 @@ def findings(workspace: Workspace, results: RunLabels) -> list[str]:
     last = results.figures.iloc[-1]
     recipe = results.run.recipe
     where = "held-out images" if recipe.folds or recipe.holdout else "the training images"
-    labels = counted(int((results.label >= 0).sum()), "label")
+    labels = counted(int((results.label >= 0).sum()), "region" if results.dataset.has_regions else "label")
     lines = [
         f"Of {labels}: {results.wrong.describe()}." + f" {IN_SAMPLE}" * results.is_in_sample,
         *[LONE_VOTES] * (not results.wrong.known),

@@ -11,8 +11,10 @@ from d2cnn_core.analysis.changes import shrinking_warnings
 from d2cnn_core.analysis.health import run_warnings
 from d2cnn_core.analysis.scoring import accuracy
 from d2cnn_core.analysis.wrong import Wrong, allow_for_lone_votes, estimate_wrong
+from d2cnn_core.data.regions.naming import BOX
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, place_answers
+from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, place_answers, taught_classes
+from d2cnn_core.jobs.results.neighbours import decided_again
 from d2cnn_core.jobs.results.probabilities import soft_labels, vote_guesses, with_probabilities
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
@@ -22,13 +24,14 @@ from d2cnn_core.workspace.runs import Run
 from d2cnn_core.workspace.versions import Version
 
 # An image has the first that applies.
-STATUSES = ("excluded", "reviewed", "missing", "unreadable", "overruled", "uncertain", "given", "resolved")
+STATUSES = ("excluded", "unnamed", "reviewed", "missing", "unreadable", "overruled", "uncertain", "given", "resolved")
 STATUS_MEANINGS = {
     "resolved": "Several candidates, and one clearly won",
     "given": "The only candidate, and nothing speaks against it",
     "reviewed": "Decided by a person",
     "uncertain": "A best guess, worth a look",
     "overruled": "The label is not among the candidates",
+    "unnamed": "None of its photo's names; no label",
     "excluded": "None or several of the classes; no label",
     "missing": "No file, or several, for this name",
     "unreadable": "The file could not be read",
@@ -69,8 +72,24 @@ class RunLabels:
         self.confidence[self.answered] = np.where(self.label[self.answered] < 0, np.nan, 1)
         for row in np.flatnonzero(self.withdrawn).tolist():
             self.label[row], self.confidence[row] = self._by_votes_alone(row)
+        self._beside_answers = self._decide_neighbours()
         for array in (self.predicted, self.margin, self.weight, self.answered, self.label, self.confidence):
             array.flags.writeable = False
+
+    def _decide_neighbours(self) -> dict[int, np.ndarray]:
+        """Brings labels and confidences in line with the answers in their photos, and gives those rows' chances."""
+        if "absent_names" not in self.figures:
+            return {}
+        now, absent = taught_classes(self.version, self.answers)[self.rows], self.figures["absent_names"].iloc[-1]
+        if (decided := decided_again(self.dataset, self.rows, self.state, self.pinned.certain, now, absent)) is None:
+            return {}
+        rows, label, confidence, chances = (part[~(self.answered | self.withdrawn)[decided.rows]] for part in decided)
+        self.label[rows], self.confidence[rows] = label, confidence
+        return dict(zip(rows.tolist(), chances, strict=True))
+
+    @cached_property
+    def is_unnamed(self) -> np.ndarray:
+        return (self.label == len(self.dataset.classes) - 1) & self.dataset.allows_none
 
     def but(self, answers: Placed, lesson: Lesson | None) -> "RunLabels":
         return RunLabels(self.run, self.version, self.pinned, self.state, self.figures, answers, lesson)
@@ -97,6 +116,7 @@ class RunLabels:
         dataset, state = self.dataset, self.dataset.images["state"]
         applies = {
             "excluded": np.where(self.answered, self.label < 0, state == "excluded"),
+            "unnamed": self.is_unnamed,
             "reviewed": self.answered,
             "missing": (state != "ok").to_numpy(),
             "unreadable": self.position < 0,
@@ -111,7 +131,8 @@ class RunLabels:
 
     def status_counts(self) -> dict[str, int]:
         counts = np.bincount(self.status, minlength=len(STATUSES))
-        return {name: int(counts[STATUSES.index(name)]) for name in STATUS_MEANINGS}
+        possible = [name for name in STATUS_MEANINGS if name != "unnamed" or self.dataset.allows_none]
+        return {name: int(counts[STATUSES.index(name)]) for name in possible}
 
     @cached_property
     def runner_up(self) -> np.ndarray:
@@ -188,6 +209,8 @@ class RunLabels:
         """The stored targets of one image, by class."""
         if self.position[row] < 0:
             return {}
+        if row in self._beside_answers:
+            return dict(enumerate(self._beside_answers[row].tolist()))
         state = self.state[self.position[row]]
         return dict(zip(state["classes"].tolist(), state["target"].tolist(), strict=True))
 
@@ -201,6 +224,8 @@ class RunLabels:
         """The export, whole or for some rows in ascending order."""
         chosen = slice(None) if rows is None else rows
         names = np.array([*self.classes, ""], dtype=object)
+        if self.dataset.allows_none:
+            names[len(self.dataset.classes) - 1] = ""
         listing = self.dataset.listing(rows)
         table = pd.DataFrame(
             {
@@ -216,6 +241,7 @@ class RunLabels:
                 "majority_label": names[self.dataset.majority[chosen]],
             }
         )
+        table = table.assign(**listing.filter(["region", *BOX]))
         task = self.dataset.images["task"]
         if (task != "").any():
             table["task_id"] = task.to_numpy()[chosen]

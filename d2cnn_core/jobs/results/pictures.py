@@ -8,23 +8,25 @@ from pathlib import Path
 
 import numpy as np
 
-from d2cnn_core.data.images.decoding import UnreadableImage, decode
+from d2cnn_core.data.images.decoding import UnreadableImage
 from d2cnn_core.data.images.sources import ImageSource, open_source
+from d2cnn_core.data.regions.crops import Crops
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.projects.contents import replaced
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.cache.thumbnails import compress
+from d2cnn_core.workspace.dataset_files import read_dataset
 from d2cnn_core.workspace.versions import Version
 
 
 @lru_cache(maxsize=2)
-def _listed(root: Path, changed: int) -> ImageSource:
+def _listed(root: Path, changed: int, folder: Path) -> ImageSource:
     """Kept, since listing a large ZIP takes longer than a key press."""
-    return open_source(root)
+    return read_dataset(folder).pictures_in(open_source(root))
 
 
-def _source(root: Path) -> ImageSource:
-    return _listed(root, root.stat().st_mtime_ns)
+def _source(version: Version) -> ImageSource:
+    return _listed(version.root, version.root.stat().st_mtime_ns, version.folder)
 
 
 def data_address(data: bytes | None) -> str:
@@ -45,7 +47,7 @@ def thumbnail_addresses(workspace: Workspace, version: Version, rows: np.ndarray
     lost = np.flatnonzero((addresses == "") & _has_file(version, rows))
     with suppress(InputError, OSError):
         if len(lost):
-            source, paths = _source(version.root), version.dataset.paths(rows[lost])
+            source, paths = _source(version), version.dataset.paths(rows[lost])
             digests = [image.digest for chunk in workspace.cache.thumbnails.scan(source, paths) for image in chunk]
             addresses[lost] = np.where(
                 replaced(workspace, source, items[lost], paths), "", addresses_of(workspace, digests)
@@ -54,20 +56,33 @@ def thumbnail_addresses(workspace: Workspace, version: Version, rows: np.ndarray
 
 
 def _has_file(version: Version, rows: np.ndarray) -> np.ndarray:
-    return np.isin(rows, version.dataset.usable_rows) & version.dataset.has_pictures
+    return (version.dataset.images["state"].iloc[rows] == "ok").to_numpy() & version.dataset.has_pictures
 
 
 def original_address(workspace: Workspace, version: Version, row: int, longest_side: int) -> str:
     """The original, upright and at most this large, or its thumbnail if it is out of reach or has been replaced."""
+    return (
+        _from_file(workspace, version, row, longest_side) or thumbnail_addresses(workspace, version, np.array([row]))[0]
+    )
+
+
+def photo_address(workspace: Workspace, version: Version, row: int, longest_side: int) -> str:
+    """A region's whole photo, or nothing."""
+    return _from_file(workspace, version, row, longest_side, whole=True)
+
+
+def _from_file(workspace: Workspace, version: Version, row: int, longest_side: int, whole: bool = False) -> str:
     rows, path = np.array([row]), version.dataset.names[row]
     with suppress(InputError, OSError, UnreadableImage):
         if _has_file(version, rows)[0]:
-            source = _source(version.root)
+            source = _source(version)
             if not replaced(workspace, source, workspace.versions.items(version)[rows], [path])[0]:
+                if whole and isinstance(source, Crops):
+                    source, path = source.photos, source.file_of(path)
                 return _original(source, path, source.stamp(path), longest_side)
-    return thumbnail_addresses(workspace, version, rows)[0]
+    return ""
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=48)
 def _original(source: ImageSource, path: str, stamp: str, longest_side: int) -> str:
-    return data_address(compress(decode(source.read(path), path, longest_side)))
+    return data_address(compress(source.picture(path, longest_side)))

@@ -26,8 +26,9 @@ def reasons(workspace: Workspace, results: RunLabels, row: int) -> Reasons:
     if results.pinned.certain[position] >= 0:
         gone = " that has since been taken back" * bool(results.withdrawn[row])
         return Reasons([*sentences, f"The run trained with an answer{gone}, and did not weigh the votes."], shares)
-    state, label = results.state[position], int(results.predicted[row])
+    state, label = results.state[position], int((results.predicted if results.answered[row] else results.label)[row])
     given = "Weighed votes" if results.dataset.votes_of(row) else "Candidates"
+    given = "Photo's names" if "absent_names" in results.figures else given
     if results.run.recipe.is_blind and results.dataset.predictions is None:
         sentences.append(f"There was no picture, so the {given.lower()} decided.")
     elif "by_picture" in (state.dtype.names or ()):

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from d2cnn_core.data.regions.naming import BOX
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.answers.disputes import DISPUTE_COLUMN, describe_dispute, disputes
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.workspace import Workspace
 
-_SHOWN = ["image", "label", "runner_up", "confidence", "candidates", "votes"]
+_SHOWN = ["image", "region", "label", "runner_up", "confidence", "candidates", "votes", *BOX]
 
 
 def doubtful_first(results: RunLabels) -> np.ndarray:
@@ -27,9 +28,9 @@ def review_table(workspace: Workspace, results: RunLabels, count: int, disputed:
     """The next images, with an empty column for their answers. `disputed` gives those on which reviewers disagree."""
     said = disputes(workspace, results.version) if disputed else {}
     rows = first_of(np.array(list(said), int) if disputed else doubtful_first(results), count)
-    table = results.table(ascending := np.sort(rows)).set_axis(ascending).loc[rows, _SHOWN]
-    table.insert(1, "answer", "")
+    table = results.table(ascending := np.sort(rows)).set_axis(ascending).loc[rows].filter(_SHOWN)
+    table.insert(table.columns.get_loc("label"), "answer", "")
     if disputed:
         table = table.drop(columns=["label", "runner_up", "confidence"])
-        table.insert(2, DISPUTE_COLUMN, [describe_dispute(said[row]) for row in rows])
+        table.insert(table.columns.get_loc("answer") + 1, DISPUTE_COLUMN, [describe_dispute(said[row]) for row in rows])
     return table.rename(columns={"label": "suggested"}).reset_index(drop=True)

@@ -1,27 +1,19 @@
 """A run's work, put in the background."""
 
-import threading
 from collections.abc import Mapping
 
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.background import Job, find, submit
+from d2cnn_core.jobs.loading import load_training
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.progress import OnProgress
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 
-_importing = threading.Lock()
-
 
 def job_of(workspace: Workspace, run: Run) -> Job | None:
     return find(workspace, f"run {run.files.folder.name}")
-
-
-def load_training() -> None:
-    """Two threads that import torch at once can each find the other's half of it missing."""
-    with _importing:
-        from d2cnn_core.jobs.runs import train  # noqa: F401
 
 
 def start_run(workspace: Workspace, run: Run, restart: bool = False, like: Run | None = None) -> None:

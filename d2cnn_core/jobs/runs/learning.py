@@ -11,9 +11,10 @@ from d2cnn_core.errors import GoneError, InputError, explain, prefixed
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.answers.placing import UNANSWERED, taught_classes
 from d2cnn_core.jobs.background import Job
+from d2cnn_core.jobs.loading import load_training
 from d2cnn_core.jobs.results.labels import RunLabels, load_labels
 from d2cnn_core.jobs.results.lessons import next_lesson
-from d2cnn_core.jobs.runs.launching import is_live, load_training
+from d2cnn_core.jobs.runs.launching import is_live
 from d2cnn_core.jobs.runs.planning import last_features_key
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.wording import examples
@@ -110,9 +111,7 @@ def labels_without(
         raise InputError(f'There is no annotator "{annotator}". These labels have: {examples(known, 10) or "none"}.')
     label, names = _refitted(workspace, results, annotator, report).label, np.array(results.classes, object)
     rows = np.flatnonzero(label != results.label)
-    return pd.DataFrame(
-        {"image": results.dataset.names[rows], "label": names[results.label[rows]], "label_without": names[label[rows]]}
-    )
+    return results.dataset.identified(rows).assign(label=names[results.label[rows]], label_without=names[label[rows]])
 
 
 def try_without(workspace: Workspace, results: RunLabels, annotator: str) -> Job:

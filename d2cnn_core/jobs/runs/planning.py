@@ -50,15 +50,17 @@ def settle(
 ) -> tuple[Recipe, str]:
     """The recipe, and a sentence that says what was chosen. `images` is for a run on fewer than all."""
     backbone, reason = _backbone(settings, traits, dataset.features is not None)
-    if backbone == "none" or dataset.predictions is not None:
+    if backbone == "none" or dataset.predictions is not None or any(dataset.naming or ()):
         settings = _weighing(settings)
     images = images or len(dataset.usable_rows)
-    recipe = make_recipe(settings, backbone, images, dataset.has_votes, len(dataset.classes), dataset.is_embedded)
+    recipe = make_recipe(
+        settings, backbone, images, dataset.has_votes, len(dataset.classes), dataset.is_embedded, dataset.is_joint
+    )
     if traits and backbone in SCRATCH_BACKBONES:
         side = settings.image_size or max(16, min(traits.side, _LARGEST_SCRATCH_SIDE))
         recipe = replace(recipe, image_size=side, grey=traits.grey)
-    given = {"features": "the features that came with the data", "none": "the labels alone, without images"}
-    on = given.get(backbone, backbone + ", fine-tuned" * recipe.fine_tune)
+    without = {"features": "the features that came with the data", "none": "the labels alone, without images"}
+    on = without.get(backbone, backbone + ", fine-tuned" * recipe.fine_tune)
     also = " It weighs your predictions too." * (dataset.predictions is not None)
     return recipe, f"{METHODS[recipe.method].title}, on {on}{reason}.{also}"
 
@@ -67,8 +69,8 @@ def _weighing(settings: Settings) -> Settings:
     weighing = [name for name, method in METHODS.items() if method.weighs_evidence]
     if settings.method not in ("auto", *weighing):
         raise InputError(
-            f"{METHODS[settings.method].title} learns only from images or embeddings, and takes no predictions. Leave "
-            "the method on auto.",
+            f"{METHODS[settings.method].title} learns only from images or embeddings, and takes neither "
+            "predictions nor rules for a photo's regions. Leave the method on auto.",
             "method",
         )
     return replace(settings, method=weighing[0]) if settings.method == "auto" else settings

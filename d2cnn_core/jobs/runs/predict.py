@@ -7,10 +7,15 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
+from d2cnn_core.data.dataset import region_columns
 from d2cnn_core.data.formats.vectors import Vectors
 from d2cnn_core.data.images.sources import has_image_suffix, open_source
 from d2cnn_core.data.importing.joining import read_embeddings
-from d2cnn_core.errors import InputError
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.data.regions.crops import Crops
+from d2cnn_core.data.regions.locating import locate_boxes
+from d2cnn_core.errors import InputError, Message
+from d2cnn_core.jobs.projects.boxes import BoxFinder
 from d2cnn_core.jobs.results.probabilities import with_probabilities
 from d2cnn_core.jobs.runs.inputs import InputMaker
 from d2cnn_core.jobs.runs.preparation import pinned_projection
@@ -48,34 +53,50 @@ def predict(
     device: str = "auto",
     embeddings: Vectors | None = None,
     probabilities: bool = False,
-) -> pd.DataFrame:
-    """image, label and confidence for every image or embedding. An unreadable image gets no label."""
+    boxes: ImportOptions | None = None,
+) -> tuple[pd.DataFrame, list[str]]:
+    """image, label and confidence for every image, region or embedding; and notes. An unreadable one gets no label."""
     weights, projection = _weights(run), pinned_projection(run.files.pinned())
-    recipe, classes = on_device(run, device).recipe, workspace.versions.get(run.version_id).dataset.classes
+    recipe, dataset = on_device(run, device).recipe, workspace.versions.get(run.version_id).dataset
+    notes: list[str] = []
     if embeddings is not None:
-        names, inputs = _embedded(run, embeddings, projection)
-        readable = np.ones(len(names), bool)
+        names, inputs = _embedded(run, embeddings, projection, dataset.has_regions)
+        table, readable = pd.DataFrame({"image": names}), np.ones(len(names), bool)
+        if dataset.has_regions and table["image"].str.contains("#").all():
+            table = table["image"].str.rpartition("#")[[0, 2]].set_axis(["image", "region"], axis=1)
     elif images is not None:
         _require_images(run)
         source = open_source(images)
         if not (names := [path for path in source.images if has_image_suffix(path)]):
             raise InputError(f"{source.root} holds no images.")
+        table = pd.DataFrame({"image": names})
+        if boxes and boxes.regions is not None:
+            found = BoxFinder(workspace.cache, report, device)(boxes, source, names)
+            regions = locate_boxes(found, pd.Index(names), source, boxes, notes)
+            table = pd.DataFrame({"image": regions["photo"], **region_columns(regions)})
+            source, names = Crops(source, regions), regions["image"].tolist()
+        elif dataset.has_regions:
+            notes.append(Message("This run learnt from regions, and each of these was taken whole, as one.", "regions"))
         made = InputMaker(workspace.cache, recipe, report).from_images(source, names, projection)
         inputs, readable = made.array, made.readable
     else:
         raise InputError("Give the images to label, or their embeddings.", "images", "embeddings")
+    classes = dataset.classes
     model = trained_model(recipe, inputs, len(classes), weights).to(pick_device(device))
     shares = np.full((len(names), len(classes)), np.nan)
     shares[readable] = class_probabilities(model, inputs, recipe, report)
-    label = np.where(readable, np.array(classes, dtype=object)[np.nan_to_num(shares).argmax(axis=1)], "")
-    table = pd.DataFrame({"image": names, "label": label, "confidence": shares.max(axis=1).round(6)})
-    return with_probabilities(table, shares, classes) if probabilities else table
+    labels = np.array([*classes[:-1], "" if dataset.allows_none else classes[-1]], dtype=object)
+    table.insert(1, "label", np.where(readable, labels[np.nan_to_num(shares).argmax(axis=1)], ""))
+    table.insert(2, "confidence", shares.max(axis=1).round(6))
+    return with_probabilities(table, shares, classes) if probabilities else table, notes
 
 
-def _embedded(run: Run, embeddings: Vectors, projection: Projection | None) -> tuple[list[str], np.ndarray]:
+def _embedded(
+    run: Run, embeddings: Vectors, projection: Projection | None, of_regions: bool
+) -> tuple[list[str], np.ndarray]:
     if run.recipe.reads_images or projection is None:
         raise InputError(f'The run "{run.name}" looked at the images itself, so give it images.', "images")
-    found = read_embeddings(embeddings, [])
+    found = read_embeddings(embeddings, [], of_regions)
     if (width := found.values.shape[1]) != len(projection.mean):
         raise InputError(
             f'{found.origin} has {width:,} features, and "{run.name}" trained on {len(projection.mean):,}.'

@@ -14,6 +14,7 @@ from d2cnn_core.models import trained_model
 from d2cnn_core.models.projection import fit_projection, sample_step
 from d2cnn_core.presets import Recipe, make_recipe
 from d2cnn_core.progress import OnProgress, Progress
+from d2cnn_core.records import SUREST
 from d2cnn_core.settings import DEFAULT_ENCODER, Settings
 from d2cnn_core.training.device import pick_device
 from d2cnn_core.training.inference import last_features
@@ -23,7 +24,6 @@ from d2cnn_core.workspace.run_files import compact
 from d2cnn_core.workspace.runs import Run, on_device
 
 _KEPT_SETTINGS = ("method", "overrule", "annotator_accuracy", "seed", "device")
-_SUREST = 0.999999
 
 
 def refit(workspace: Workspace, run: Run, dataset: Dataset, certain: np.ndarray, report: OnProgress) -> np.ndarray:
@@ -57,7 +57,7 @@ def _spliced(own: np.ndarray, before: np.ndarray, after: np.ndarray, answered: n
         state[name][unmoved] = own[name][unmoved]
     shift = np.where(own["label"] == after["label"], 1, -1) * (after["confidence"] - before["confidence"])
     # The doubt of a sure label may grow, but never shrinks below half of what it was.
-    confidence = np.minimum(own["confidence"] + shift, (1 + own["confidence"]) / 2).clip(0, _SUREST)
+    confidence = np.minimum(own["confidence"] + shift, (1 + own["confidence"]) / 2).clip(0, SUREST)
     state["confidence"][unmoved] = confidence[unmoved]
     return state
 

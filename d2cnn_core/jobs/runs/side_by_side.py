@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from d2cnn_core.errors import GoneError, RunError
-from d2cnn_core.jobs.runs.launching import load_training
+from d2cnn_core.jobs.loading import load_training
 from d2cnn_core.process import keep_freed_memory
 from d2cnn_core.progress import OnProgress, Progress
 from d2cnn_core.workspace import Workspace

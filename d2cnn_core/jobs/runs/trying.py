@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.background import Job
+from d2cnn_core.jobs.loading import load_training
 from d2cnn_core.jobs.results.labels import RunLabels
-from d2cnn_core.jobs.runs.launching import load_training, start_run
+from d2cnn_core.jobs.runs.launching import start_run
 from d2cnn_core.jobs.runs.planning import has_inputs, plan_like
 from d2cnn_core.progress import OnProgress
 from d2cnn_core.workspace import Workspace

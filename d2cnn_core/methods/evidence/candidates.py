@@ -4,6 +4,14 @@ import numpy as np
 
 # Pseudo-images that draw each class's rate as a wrong candidate towards that of all classes.
 _USUAL_RATE = 5
+# How often a set is taken to hold the right class, where nothing shows it.
+USUAL_COVERAGE = 0.97
+
+
+def wrong_rates(wrong: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """How often each class is a candidate where it is not the right one."""
+    usual = (wrong.sum() + 1) / (chances.sum() + 2)
+    return (wrong + _USUAL_RATE) / (chances + _USUAL_RATE / usual)
 
 
 class CandidateEvidence:
@@ -22,8 +30,6 @@ class CandidateEvidence:
         """`coverage` is the share of the sets that hold the right class."""
         elsewhere = 1 - belief[self.rows]
         wrong, chances = np.einsum("ij,ij->j", elsewhere, self.sets), elsewhere.sum(axis=0)
-        usual = (wrong.sum() + 1) / (chances.sum() + 2)
-        rate = (wrong + _USUAL_RATE) / (chances + _USUAL_RATE / usual)
-        telling = self.sets / rate
+        telling = self.sets / wrong_rates(wrong, chances)
         outside = (1 - coverage) / (~self.sets).sum(axis=1, keepdims=True, dtype=np.float32)
         return np.log(np.where(self.sets, coverage * telling / telling.sum(axis=1, keepdims=True), outside) + 1e-30)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import filterfalse
 
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
-from d2cnn_core.files import content_hash
 from d2cnn_core.workspace.cache.store import CacheStore, file_stamp
 
 
@@ -19,9 +19,9 @@ class Checksums:
         rows = self._store.select("SELECT path, stamp, checksum FROM checksums WHERE root = ? AND path", paths, root)
         known = {path: checksum for path, stamp, checksum in rows if stamp == stamps[path]}
         new = {}
-        for path in stamps.keys() - known.keys():
+        for path in filterfalse(known.__contains__, stamps):
             with suppress(OSError, InputError):
-                new[path] = content_hash(source.read(path))
+                new[path] = source.checksum(path)
         if new:
             with self._store.connect() as connection:
                 connection.executemany(

@@ -6,13 +6,13 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from d2cnn_core.data.images.decoding import UnreadableImage, decode, is_grey
+from d2cnn_core.data.images.decoding import UnreadableImage, is_grey
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
 from d2cnn_core.workspace.cache.store import CacheStore, file_stamp, in_order
@@ -44,11 +44,10 @@ class Thumbnails:
         pool = ThreadPoolExecutor(workers)
         pending: deque[tuple[Sequence[str], dict[str, Cached], list[Future[_Decoded]]]] = deque()
         try:
-            for start in range(0, len(paths), _CHUNK):
-                chunk = paths[start : start + _CHUNK]
+            for chunk in _whole_files(source, paths, _CHUNK):
                 known = self._unchanged(source, chunk)
                 new = [path for path in chunk if path not in known]
-                jobs = [pool.submit(_decode_all, source, new[at : at + 16]) for at in range(0, len(new), 16)]
+                jobs = [pool.submit(_decode_all, source, part) for part in _whole_files(source, new, 16)]
                 pending.append((chunk, known, jobs))
                 if len(pending) > 1:
                     yield self._collect(source, *pending.popleft())
@@ -110,16 +109,31 @@ def compress(picture: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
+def _whole_files(source: ImageSource, paths: Sequence[str], size: int) -> Iterator[list[str]]:
+    """Batches of about this size, which keep a photo's regions together."""
+    batch: list[str] = []
+    for _, of_one_file in groupby(paths, source.file_of):
+        if len(batch := [*batch, *of_one_file]) >= size:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
 def _decode_all(source: ImageSource, paths: Sequence[str]) -> _Decoded:
     decoded: _Decoded = []
-    for path in paths:
-        stamp = file_stamp(source, path)
+    for of_one_file in _whole_files(source, paths, 1):
+        stamps = [file_stamp(source, path) for path in of_one_file]
         try:
-            picture = decode(source.read(path), path, THUMBNAIL_SIDE)
+            pictures: Sequence[Image.Image | Exception] = list(source.pictures(of_one_file, THUMBNAIL_SIDE))
         except (UnreadableImage, InputError, OSError) as error:
-            decoded.append((Cached(path, problem=getattr(error, "strerror", None) or str(error)), stamp, b""))
-            continue
-        data = compress(picture)
-        digest = hashlib.blake2b(data, digest_size=12).hexdigest()
-        decoded.append((Cached(path, digest, max(picture.size), is_grey(picture)), stamp, data))
+            pictures = [error] * len(of_one_file)
+        decoded += map(_entry, of_one_file, stamps, pictures)
     return decoded
+
+
+def _entry(path: str, stamp: str, picture: Image.Image | Exception) -> tuple[Cached, str, bytes]:
+    if isinstance(picture, Exception):
+        return Cached(path, problem=getattr(picture, "strerror", None) or str(picture)), stamp, b""
+    digest = hashlib.blake2b(data := compress(picture), digest_size=12).hexdigest()
+    return Cached(path, digest, max(picture.size), is_grey(picture)), stamp, data

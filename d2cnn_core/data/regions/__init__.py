@@ -1,0 +1,1 @@
+"""Regions: boxes within photos, each of which gets a label of its own."""

@@ -1,0 +1,1 @@
+"""Deciding a photo's regions together."""

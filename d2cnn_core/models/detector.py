@@ -1,0 +1,26 @@
+"""A pretrained object detector, by Hub name or from a local folder."""
+
+import numpy as np
+import torch
+from PIL import Image
+
+from d2cnn_core.errors import InputError
+from d2cnn_core.models.hub import Pretrained
+
+LEAST_SCORE = 0.05
+
+
+class Detector:
+    def __init__(self, pretrained: Pretrained, device: torch.device) -> None:
+        self._network, self._device = pretrained.network("AutoModelForObjectDetection").to(device).eval(), device
+        self._processor = pretrained.processor()
+        if not hasattr(self._processor, "post_process_object_detection"):
+            raise InputError(f'"{pretrained.name}" is not an object detector that transformers knows.', "detector")
+
+    def __call__(self, photo: Image.Image) -> np.ndarray:
+        """A row for each box, from the left: its corners as shares of the photo, its score and its class."""
+        with torch.inference_mode():
+            output = self._network(**self._processor(photo.convert("RGB"), return_tensors="pt").to(self._device))
+            (found,) = self._processor.post_process_object_detection(output, LEAST_SCORE, target_sizes=[(1, 1)])
+        rows = torch.column_stack([found["boxes"].clamp(0, 1), found["scores"], found["labels"]]).cpu().numpy()
+        return rows[rows[:, 0].argsort(kind="stable")]

@@ -1,0 +1,51 @@
+"""The names that recur in captions, for a person to tick and merge."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+import streamlit as st
+
+from d2cnn_core.data.formats.recurring_names import Recurring
+from d2cnn_core.data.names import join_names
+from pages.panels.import_form import take_options
+
+
+def caption_names(files: str, proposed: Sequence[Recurring]) -> None:
+    names = [each.spellings[0] for each in proposed]
+    table = pd.DataFrame(
+        {
+            "Use": True,
+            "Name": names,
+            "Also written": [", ".join(each.spellings[1:]) for each in proposed],
+            "Captions": [each.captions for each in proposed],
+            "Merge into": pd.Series([None] * len(names), dtype=str),
+        }
+    )
+    st.caption("These recur in the captions. Untick any that is no class, and merge those that mean the same.")
+    edited = st.data_editor(
+        table,
+        hide_index=True,
+        placeholder="",
+        disabled=["Name", "Also written", "Captions"],
+        column_config={"Merge into": st.column_config.SelectboxColumn(options=names)},
+        key=f"names {files}",
+    )
+    classes = merged(proposed, edited["Use"].tolist(), edited["Merge into"].fillna("").tolist())
+    st.button(
+        f"Use these {len(classes):,} names",
+        type="primary",
+        disabled=not classes,
+        on_click=take_options,
+        args=[files, {"classes": classes}],
+    )
+
+
+def merged(proposed: Sequence[Recurring], used: Sequence[bool], into: Sequence[str]) -> list[str]:
+    """A line for each class: its name, and then its other spellings."""
+    classes = {each.spellings[0]: [*each.spellings] for each in proposed}
+    kept = {name for name, use in zip(classes, used, strict=True) if use}
+    for name, target in zip(list(classes), into, strict=True):
+        home = next((key for key, spellings in classes.items() if target in spellings), name)
+        if home != name:
+            classes[home] += classes.pop(name)
+    return [join_names(spellings) for name, spellings in classes.items() if name in kept]

@@ -1,0 +1,151 @@
+"""One set of boxes, written in each format by its own specification."""
+
+import json
+from pathlib import Path
+
+from PIL import Image
+
+from tests.helpers import write
+
+SIZE = WIDTH, HEIGHT = 200, 100
+BOXES = {"a.jpg": [(10, 20, 60, 40), (120, 10, 50, 80)], "b.jpg": [(100, 50, 100, 50)]}
+COLOURS = ("red", "blue")
+# What a camera does to the upright picture for each EXIF orientation.
+_STORED = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_90",
+    7: "TRANSVERSE",
+    8: "ROTATE_270",
+}
+
+
+def as_stored(picture, orientation):
+    return picture.transpose(Image.Transpose[_STORED[orientation]]) if orientation > 1 else picture
+
+
+def stored_box(box, orientation):
+    """Found by drawing it, and so without the product's arithmetic."""
+    x, y, width, height = box
+    (mask := Image.new("L", SIZE)).paste(255, (x, y, x + width, y + height))
+    left, top, right, bottom = (mask := as_stored(mask, orientation)).getbbox()
+    return (left, top, right - left, bottom - top), mask.size
+
+
+def shares(box, size=SIZE, centred=False):
+    x, y, width, height = box
+    return [
+        (x + centred * width / 2) / size[0],
+        (y + centred * height / 2) / size[1],
+        width / size[0],
+        height / size[1],
+    ]
+
+
+def xmp(boxes=(), orientation=1, names=(), extra="", attributes=True):
+    entries, size = "", SIZE
+    for at, box in enumerate(boxes):
+        box, size = stored_box(box, orientation)
+        area = dict(zip("xywh", shares(box, size, centred=True), strict=True))
+        name = names[at] if at < len(names) else ""
+        if attributes:
+            fields = " ".join(f'stArea:{key}="{value}"' for key, value in area.items())
+            entries += f'<rdf:li><rdf:Description mwg-rs:Name="{name}" mwg-rs:Type="Face">'
+            entries += f"<mwg-rs:Area {fields}/></rdf:Description></rdf:li>"
+        else:
+            fields = "".join(f"<stArea:{key}>{value}</stArea:{key}>" for key, value in area.items())
+            entries += '<rdf:li rdf:parseType="Resource">'
+            entries += f'<mwg-rs:Area rdf:parseType="Resource">{fields}</mwg-rs:Area></rdf:li>'
+    return f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/">
+    <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description
+    xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:mwg-rs="http://www.metadataworkinggroup.com/schemas/regions/"
+    xmlns:stArea="http://ns.adobe.com/xmp/sType/Area#" xmlns:stDim="http://ns.adobe.com/xap/1.0/sType/Dimensions#">
+    {extra}<mwg-rs:Regions rdf:parseType="Resource">
+    <mwg-rs:AppliedToDimensions stDim:w="{size[0]}" stDim:h="{size[1]}"/>
+    <mwg-rs:RegionList><rdf:Bag>{entries}</rdf:Bag></mwg-rs:RegionList></mwg-rs:Regions>
+    </rdf:Description></rdf:RDF></x:xmpmeta><?xpacket end="w"?>""".encode()
+
+
+def write_photos(orientation=1, packets=None):
+    Path("photos").mkdir(exist_ok=True)
+    (exif := Image.Exif())[0x0112] = orientation
+    for name, boxes in BOXES.items():
+        picture = Image.new("RGB", SIZE, "white")
+        for (x, y, width, height), colour in zip(boxes, COLOURS, strict=False):
+            picture.paste(colour, (x, y, x + width, y + height))
+        packet = xmp(boxes, orientation) if packets is None else packets.get(name, b"")
+        as_stored(picture, orientation).save(f"photos/{name}", exif=exif, xmp=packet)
+    return write("tags.csv", "image,candidates\na.jpg,cat|dog\nb.jpg,cat\n")
+
+
+def every_box():
+    return [(name, box) for name, boxes in BOXES.items() for box in boxes]
+
+
+def table(orientation):
+    return write(
+        "boxes.csv", "image,x,y,width,height\n" + "".join(f"{name},{str(box)[1:-1]}\n" for name, box in every_box())
+    )
+
+
+def corners(orientation):
+    rows = [f"{name};{WIDTH};{HEIGHT};{x},0;{y};{x + w};{y + h}" for name, (x, y, w, h) in every_box()]
+    return write("corners.csv", "\r\n".join(["filename;width;height;xmin;ymin;xmax;ymax", *rows]))
+
+
+def coco(orientation, stored=False, scale=1):
+    boxes = [(name, *(stored_box(box, orientation) if stored else (box, SIZE))) for name, box in every_box()]
+    width, height = boxes[0][2]
+    document = {
+        "images": [{"id": name, "file_name": name, "width": width * scale, "height": height * scale} for name in BOXES],
+        "annotations": [
+            {"image_id": name, "bbox": [scale * side for side in box], "category_id": 1} for name, box, _ in boxes
+        ],
+        "categories": [{"id": 1, "name": "animal"}],
+    }
+    return write("coco.json", json.dumps(document))
+
+
+def megadetector(orientation):
+    faint = {"category": "2", "conf": 0.05, "bbox": [0, 0, 0.5, 0.5]}
+    images = [
+        {
+            "file": f"D:\\traps\\{name}",
+            "detections": [faint, *({"category": "1", "conf": 0.9, "bbox": shares(box)} for box in boxes)],
+        }
+        for name, boxes in BOXES.items()
+    ]
+    return write("md.json", json.dumps({"images": [*images, {"file": "c.jpg", "failure": "Failure image access"}]}))
+
+
+def yolo(orientation):
+    write("yolo/classes.txt", "cat\ndog\n")
+    write("yolo/empty.txt", "")
+    for name, boxes in BOXES.items():
+        write(
+            f"yolo/{name[0]}.txt",
+            "".join("0 {:.6f} {:.6f} {:.6f} {:.6f}\r\n".format(*shares(box, centred=True)) for box in boxes),
+        )
+    return Path("yolo")
+
+
+def sidecars(orientation):
+    write_photos(orientation, {})
+    write("photos/a.xmp", xmp(BOXES["a.jpg"], orientation, attributes=False))
+    write("photos/b.jpg.XMP", xmp(BOXES["b.jpg"], orientation))
+    return "xmp"
+
+
+WRITERS = {
+    "table": table,
+    "corners": corners,
+    "coco": coco,
+    "coco on the stored photo": lambda orientation: coco(orientation, stored=orientation > 4),
+    "coco on a larger copy": lambda orientation: coco(orientation, scale=3),
+    "megadetector": megadetector,
+    "yolo": yolo,
+    "xmp": lambda orientation: "xmp",
+    "sidecars": sidecars,
+}

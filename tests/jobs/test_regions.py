@@ -1,0 +1,127 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+
+import d2cnn_core
+from d2cnn_core.jobs.results.labels import load_labels
+from tests.helpers import answer, read_csv, write
+from tools.group_photos import coloured_groups
+
+BOX = ["image", "region", "x", "y", "width", "height"]
+
+
+@pytest.fixture
+def groups(tmp_path):
+    return coloured_groups(tmp_path)
+
+
+@pytest.fixture
+def result(groups, encoder):
+    given = {"regions": groups.regions, "truth": groups.truth, "backbone": encoder, "name": "groups"}
+    return d2cnn_core.clean(groups.candidates, groups.images, each_once=True, allow_none=True, **given)
+
+
+def test_group_photos_are_named_exported_and_predicted(d2cnn, groups, result):
+    d2cnn("export", "groups", "--out", "out.csv")
+    out, truth = read_csv("out.csv"), read_csv(groups.truth)
+    named = out[out["label"] != ""]
+    assert out[BOX].equals(read_csv(groups.regions)) and not named.duplicated(["image", "label"]).any()
+    assert result.history["accuracy"].iloc[-1] == (out["label"] == truth["label"]).mean() > 0.95
+    assert set(out["status"][out["label"] == ""]) == {"unnamed"} and not out["candidates"].str.contains("unnamed").any()
+
+    d2cnn("export", "groups", "--format", "coco", "--out", "coco.json")
+    coco = COCO("coco.json")
+    assert [
+        [coco.imgs[each["image_id"]]["file_name"], each["bbox"], coco.cats[each["category_id"]]["name"]]
+        for each in coco.anns.values()
+    ] == [[row[0], list(map(int, row[2:6])), row[6]] for row in named[[*BOX, "label"]].to_numpy()]
+    assert all(
+        Image.open(groups.images / each["file_name"]).size == (each["width"], each["height"])
+        for each in coco.imgs.values()
+    )
+
+    d2cnn("export", "groups", "--format", "yolo", "--out", "yolo")
+    assert '4: "Ed"' in Path("yolo/data.yaml").read_text() and len(list(Path("yolo/images").iterdir())) == len(
+        coco.imgs
+    )
+    d2cnn("predict", "groups", "--images", "yolo/images", "--regions", "yolo", "--out", "predicted.csv")
+    predicted, place = read_csv("predicted.csv"), ["image", *BOX[2:]]
+    assert predicted[place].to_numpy().tolist() == named[place].to_numpy().tolist()
+    assert (predicted["label"].to_numpy() == named["label"].to_numpy()).mean() > 0.9
+
+    d2cnn("export", "groups", "--format", "folders", "--out", "sorted")
+    assert Image.open(f"sorted/{named['label'].iloc[0]}/0000_{named['region'].iloc[0]}.jpg").width < 42
+    assert result.dataset()[0][0].width < 42
+
+
+def test_an_answer_moves_its_neighbour_before_any_refit(workspace, result):
+    before = load_labels(workspace, workspace.runs.get("groups"))
+    named = pd.Series(np.flatnonzero(~before.is_unnamed))
+    first, second = named[named.groupby(before.dataset.photo_numbers[named]).transform("size") == 2][:2]
+    answer(workspace, before, {before.dataset.names[first]: before.classes[before.label[second]]})
+    after = load_labels(workspace, before.run)
+    assert after.lesson is None and after.label[first] == before.label[second] != after.label[second]
+    assert (after.label != before.label).sum() == 2
+
+
+def test_answers_name_their_region_and_outlive_new_numbers(d2cnn, groups, encoder, result):
+    assert list(result.to_review(2))[:3] == list(result.to_audit(2))[:3] == ["image", "region", "answer"]
+    bare = write("bare.csv", "image,answer\n0001.jpg,Ada\n")
+    assert 'needs a column "region"' in d2cnn("review", "groups", "--answers", bare, status=2).err
+    d2cnn("review", "groups", "--answers", write("answers.csv", "image,region,answer\n0001.JPG,2.0,unnamed\n"))
+    d2cnn("export", "groups", "--out", "out.csv")
+    edited = read_csv("out.csv")
+    edited.loc[1, "label"] = other = "Ada" if edited["label"][1] != "Ada" else "Bo"
+    edited.to_csv("out.csv", index=False)
+    d2cnn("review", "groups", "--answers", "out.csv")
+    assert result.log[["image", "region", "answer"]].to_numpy().tolist() == [
+        ["0001.jpg", "2", "unnamed"],
+        ["0000.jpg", "2", other],
+    ]
+
+    renumbered = pd.read_csv(groups.regions).assign(region=lambda table: 10 - table["region"])
+    again = d2cnn_core.clean(groups.candidates, groups.images, regions=renumbered, backbone=encoder, epochs=1).labels
+    assert again.loc[1, ["region", "label", "status"]].tolist() == ["8", other, "reviewed"]
+    whole = d2cnn_core.clean(groups.candidates, groups.images, backbone=encoder, epochs=1)
+    assert whole.project != result.project
+
+
+def test_embeddings_are_joined_by_region(groups):
+    truth = read_csv(groups.truth)[::-1]
+    vectors = pd.concat([truth[["image", "region"]], pd.get_dummies(truth["label"], "is", dtype=float)], axis=1)
+    result = d2cnn_core.clean(
+        groups.candidates, regions=groups.regions, embeddings=vectors, each_once=True, allow_none=True
+    )
+    assert (result.labels["label"] == truth["label"].sort_index()).mean() > 0.95
+    assert result.predict(embeddings=vectors)[["image", "region"]].equals(
+        truth[["image", "region"]].reset_index(drop=True)
+    )
+
+
+def test_one_box_for_each_photo_keeps_its_votes(d2cnn, toy, encoder):
+    read_csv(toy.truth)[["image"]].assign(x=4, y=4, width=8, height=8).to_csv("boxes.csv", index=False)
+    flags = ("--images", toy.images, "--regions", "boxes.csv", "--truth", toy.truth, "--backbone", encoder, "--json")
+    said = json.loads(d2cnn("clean", toy.votes, *flags, "--out", "out.csv").out)
+    assert said["krippendorff_alpha"] and (read_csv("out.csv")["label"] == read_csv(toy.truth)["label"]).mean() > 0.95
+
+
+def test_a_detector_runs_once_for_each_photo(d2cnn, groups, monkeypatch):
+    import torch
+    import transformers
+
+    from d2cnn_core.models.detector import Detector
+
+    torch.manual_seed(0)
+    tiny = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.YolosConfig(**tiny, num_detection_tokens=3, image_size=[32, 32], id2label={0: "face"})
+    transformers.YolosForObjectDetection(config).save_pretrained("finder")
+    transformers.YolosImageProcessor(size={"height": 32, "width": 32}).save_pretrained("finder")
+    flags = (groups.candidates, "--images", groups.images, "--regions", "detect", "--detector", "finder", "--json")
+    assert json.loads(d2cnn("check", *flags, "--box-threshold", 0.1, "--box-class", "face").out)["images"] == 3 * 40
+    monkeypatch.delattr(Detector, "__call__")
+    assert "gave no box" in d2cnn("check", *flags, status=2).err
