@@ -8,7 +8,7 @@ from benchmarks.reporting import KEPT_WORKSPACE, import_folder
 from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.jobs.projects.location import open_images
 from d2cnn_core.jobs.runs.inputs import InputMaker
-from d2cnn_core.jobs.runs.planning import settle, traits_of
+from d2cnn_core.jobs.runs.planning import plan_run
 from d2cnn_core.methods.problem import make_problem
 from d2cnn_core.presets import make_recipe
 from d2cnn_core.records import EpochRecord
@@ -37,7 +37,7 @@ def encoded_folder(folder: Path, labels: str = "votes.csv") -> tuple[Dataset, np
     """Its dataset, the default encoder's own features, and the true labels."""
     workspace = Workspace(KEPT_WORKSPACE)
     version = import_folder(workspace, folder, labels)
-    dataset, recipe = version.dataset, settle(Settings(), traits_of(workspace, version), version.dataset)[0]
+    dataset, recipe = version.dataset, plan_run(workspace, version, Settings()).recipe
     features, _ = InputMaker(workspace.cache, recipe).unprojected(open_images(version), dataset.names.tolist())
     assert version.truth is not None
     return dataset, features.astype(np.float32), version.truth

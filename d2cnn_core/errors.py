@@ -71,7 +71,8 @@ def explain(error: BaseException) -> str | None:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return _DISK_FULL
         if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
-            return Message(f"No permission to use {error.filename}. {_READ_ONLY}", "workspace", "out")
+            cause = f"No permission to use {error.filename2 or error.filename}, or another program has it open."
+            return Message(f"{cause} {_READ_ONLY}", "workspace", "out")
         return str(error)
     if isinstance(error, sqlite3.Error):
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import time
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -28,10 +29,30 @@ def atomic_write(destination: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(destination)
+        _replace(partial, destination)
     finally:
         partial.unlink(missing_ok=True)
     _sync_folder(destination.parent)
+
+
+def _replace(partial: Path, destination: Path) -> None:
+    """Windows refuses while anyone has the destination open, as a page or a virus scanner does for a moment."""
+    for pause in (0.01, 0.05, 0.2, 0.5, 1, 2):
+        with suppress(PermissionError):
+            partial.replace(destination)
+            return
+        time.sleep(pause)
+    partial.replace(destination)
+
+
+def is_writable(folder: Path) -> bool:
+    """Found by trying, since `os.access` does not see Windows' permissions."""
+    probe = folder / f".{uuid.uuid4().hex[:12]}.partial"
+    with suppress(OSError):
+        probe.touch(exist_ok=False)
+        probe.unlink()
+        return True
+    return False
 
 
 def _sync_folder(folder: Path) -> None:
@@ -41,6 +62,12 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def chunks_of(array: np.ndarray, cells: int = 2_000_000) -> Iterator[slice]:
+    """Ranges of its rows, small enough that what is computed from one takes little memory."""
+    step = max(1, cells * len(array) // max(1, array.size))
+    return (slice(start, start + step) for start in range(0, len(array), step))
 
 
 def write_array(destination: Path, rows: int, chunks: Iterable[np.ndarray]) -> None:

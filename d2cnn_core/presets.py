@@ -39,6 +39,8 @@ class Recipe(Settings):
     grey: bool = False
     own_pooling: bool = False
     """Pool as the encoder was built to. Runs of format 1 took every first token for a class token."""
+    encoding: str = ""
+    """exact; or quick, where the encoder has such a form. Runs of format 1 are exact, and have none."""
 
     @property
     def is_blind(self) -> bool:
@@ -114,7 +116,7 @@ def make_recipe(
         # Most of a photo's names are wrong for any one region, so the joint target must lead from the start.
         values |= {"ramp": 0.0, "t_max": 3.0}
     values |= {name: value for name, value in asdict(settings).items() if value is not None}
-    values |= {"method": method, "backbone": backbone, "own_pooling": backbone != DEFAULT_ENCODER}
+    values |= {"method": method, "backbone": backbone, "encoding": "exact", "own_pooling": backbone != DEFAULT_ENCODER}
     if not settings.fine_tune and backbone not in SCRATCH_BACKBONES:
         values["folds"] = 5
         if METHODS[values["method"]].weighs_evidence:

@@ -85,7 +85,9 @@ class Settings:
         0, "The same seed gives the same run on a CPU.", _Range("The seed", 0, below=2**32, whole=True)
     )
     device: str = _setting("auto", "auto, cpu, cuda, cuda:N or mps.")
-    precision: str = _choice("auto", "auto", "float32", "bfloat16")
+    precision: str = _setting(
+        "auto", "auto, or float32 or bfloat16 for the exact encoder.", _OneOf(("auto", "float32", "bfloat16"))
+    )
     compile: bool = _setting(False, "Use torch.compile, with CUDA graphs on a GPU.")
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from d2cnn_core.jobs.results.findings import LONE_VOTES
 from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
 from d2cnn_core.jobs.runs.cost import describe_cost
-from d2cnn_core.jobs.runs.launching import end_run, is_live, job_of, resume_run, start_new_run, start_run, warm_up
+from d2cnn_core.jobs.runs.launching import end_run, is_live, job_of, name_device, resume_run, start_new_run, start_run
 from d2cnn_core.jobs.runs.planning import ImageTraits, settle, traits_of
 from d2cnn_core.presets import Recipe
 from d2cnn_core.settings import Settings
@@ -91,7 +91,21 @@ def new_run(workspace: Workspace, version: Version, run: Run | None, live: bool)
         except InputError as error:
             with top:
                 notice(error.message, "error")
-    caption(f"{note} {describe_cost(workspace, version, recipe)}")
+    outlook(workspace, version, recipe, note, live)
+
+
+def outlook(workspace: Workspace, version: Version, recipe: Recipe, note: str, live: bool) -> None:
+    """The device is known only once torch has loaded."""
+    job = name_device(workspace, recipe.device)
+
+    @st.fragment(run_every=1 if job.is_active and not live else None)
+    def show() -> None:
+        if job.error:
+            notice(job.error, "error")
+        device = f" Device: {job.result}." * bool(job.result)
+        caption(f"{note}{device} {describe_cost(workspace, version, recipe, job.result or '')}")
+
+    show()
 
 
 def controls(workspace: Workspace, run: Run, live: bool) -> None:
@@ -99,7 +113,8 @@ def controls(workspace: Workspace, run: Run, live: bool) -> None:
     ending = "Stopped before its first epoch, so it has no labels." if run.state == "stopped" else ""
     ending = ending if ending and not run.epochs_done else ENDINGS.get(run.state, "")
     with st.container(horizontal=True, vertical_alignment="center"):
-        titled(f"{run.name}: {run.recipe.describe_knobs()}", run.note if live else f"{ending} {run.note}")
+        about = run.note + f" Device: {run.hardware}." * bool(run.hardware)
+        titled(f"{run.name}: {run.recipe.describe_knobs()}", about if live else f"{ending} {about}")
         if job and job.is_active:
             st.button("Pause", icon=":material/pause:", on_click=end_run, args=[workspace, run, "paused"])
             st.button("Stop", icon=":material/stop:", on_click=end_run, args=[workspace, run, "stopped"])
@@ -180,4 +195,3 @@ with view:
         run_view(workspace, run, version, live)
     else:
         preview(workspace, version)
-warm_up(workspace)

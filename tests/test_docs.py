@@ -13,6 +13,7 @@ from d2cnn_core.cli import cli
 from d2cnn_core.data import limits
 from d2cnn_core.jobs.runs import planning
 from tests.helpers import ROOT, read_csv, write
+from tools.group_photos import coloured_groups
 from tools.toy_data import make_toy
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,17 +40,19 @@ def examples(tmp_path, monkeypatch, encoder):
     truth = read_csv(make_toy(tmp_path).truth).set_index("image")["label"]
     np.savez("vectors.npz", image=list(truth.index), embedding=pd.get_dummies(truth))
     pd.get_dummies(truth, dtype=float).to_csv("model.csv")
+    coloured_groups(tmp_path, 20)
     marks = np.eye(3)[np.arange(60) % 3]
     savemat("lost.mat", {"data": marks, "partial_target": marks.T, "target": marks.T})
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/command-line.md", "docs/projects.md", "docs/review.md", "docs/pipelines.md"]
+    "page",
+    ["README.md", *(f"docs/{name}.md" for name in ("command-line", "projects", "review", "pipelines", "regions"))],
 )
 def test_commands_run(d2cnn, examples, page):
     for words in commands(page):
         d2cnn(*words, *(["--epochs", 1] if "--demo" in words else []))
-    assert (read_csv("labels.csv")["label"] != "").all()
+    assert (read_csv("labels.csv").query("status != 'unnamed'")["label"] != "").all()
 
 
 def test_the_long_benchmarks_are_valid_commands():

@@ -5,11 +5,15 @@ import re
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 from PIL import Image
 from playwright.sync_api import Page
 
-from d2cnn_core.jobs.projects.demo import SETS_DEMO
+from d2cnn_core import clean
+from d2cnn_core.data.images.sources import open_source
+from d2cnn_core.jobs.projects.demo import DEMO_FOLDER, SETS_DEMO
 from tools.driving import chromium, go_to, new_page, press, serve, settle, type_into, upload_labels
+from tools.group_photos import make_groups
 
 ROOT = Path(__file__).resolve().parent.parent
 IMAGES = ROOT / "docs" / "images"
@@ -36,6 +40,16 @@ def animate(page: Page, epochs: int) -> None:
             page.wait_for_timeout(300)
     durations = [80, 320] * (epochs - 1) + [80, 2000]
     frames[0].save(IMAGES / "resolving.webp", save_all=True, append_images=frames[1:], duration=durations, quality=80)
+
+
+def name_groups(workspace: Path) -> None:
+    """Group photos tiled from the demo's images, in which bags and boots are the bystanders."""
+    source, truth = open_source(DEMO_FOLDER / "images.zip"), pd.read_csv(DEMO_FOLDER / "truth.csv")[:1200]
+    named = {str(name): [source.picture(path, 28) for path in paths] for name, paths in truth.groupby("label")["image"]}
+    groups = make_groups(workspace, named, [*named.pop("Bag"), *named.pop("Ankle boot")], 200, (4, 6))
+    clean(
+        groups.candidates, groups.images, regions=groups.regions, each_once=True, allow_none=True, workspace=workspace
+    )
 
 
 def main() -> None:
@@ -71,6 +85,11 @@ def main() -> None:
         go_to(page, "Review")
         page.set_viewport_size({"width": 1280, "height": 720})
         shoot(page, "review")
+
+        name_groups(Path(folder))
+        page.goto(f"{server.address}/review?project=3")
+        page.locator(".box.own").wait_for()
+        shoot(page, "regions")
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ def main() -> None:
     """Exits with 0 when done, 2 for bad input, and 1 for anything else."""
     # Read when torch loads. By default a waiting thread spins so long that, on a busy computer, it starves the other.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     keep_freed_memory()
     try:
         cli(prog_name="d2cnn")

@@ -62,7 +62,7 @@ def clean(settings: Settings, options: ImportOptions, intake: Intake, workspace:
     """Train, and write one label per image. Also runs under torchrun."""
     from d2cnn_core.jobs.runs.cost import describe_cost
     from d2cnn_core.jobs.runs.planning import create_run
-    from d2cnn_core.training.device import describe, pick_device
+    from d2cnn_core.training.device import describe_choice, pick_device
     from d2cnn_core.training.distributed import join_team
     from d2cnn_core.workspace import Workspace
 
@@ -72,7 +72,8 @@ def clean(settings: Settings, options: ImportOptions, intake: Intake, workspace:
         store = Workspace(workspace)
         version = intake.store(store, options, settings.device)
         run = create_run(store, version, settings, intake.name)
-        say(f"{run.name}: {run.note} Device: {describe(device)}.\n{describe_cost(store, version, run.recipe)}")
+        hardware = describe_choice(settings.device)
+        say(f"{run.name}: {run.note} Device: {hardware}.", describe_cost(store, version, run.recipe, hardware))
         return run
 
     with join_team(device) as team:

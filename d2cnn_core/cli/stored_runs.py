@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,11 +29,15 @@ RequiredImagesFlag = Annotated[Path, Option(help="A folder or a ZIP.")]
 
 @contextmanager
 def hint_on_interrupt(hint: str) -> Iterator[None]:
+    """For Ctrl-C, and for the signal with which a scheduler or a container ends a job."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt:
         say(f"Stopped. {hint}")
         raise
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def finish(

@@ -14,7 +14,8 @@ from d2cnn_core.presets import Recipe
 class FusedD2CNN(D2CNN):
     """The target weighs each image's votes or candidates against the ensemble, again after each epoch.
 
-    The ensemble comes from the head that never saw the image, so it cannot echo the image's own labels.
+    The ensemble comes from the head that never saw the image, so it holds the image's own labels only at
+    second hand, through the targets of other images.
     """
 
     def __init__(self, problem: Problem, recipe: Recipe, device: torch.device) -> None:

@@ -4,11 +4,15 @@ import json
 import logging
 import warnings
 
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from d2cnn_core.models.graph import Graph, serialised
+from d2cnn_core.models.heads import Heads
 from d2cnn_core.models.projection import LENGTH, Projection
+from d2cnn_core.models.quick_encoder import QuickEncoder
 from d2cnn_core.presets import Recipe
 
 _LUMINANCE = (0.299, 0.587, 0.114)
@@ -46,6 +50,9 @@ class Classifier(nn.Module):
 
 
 def onnx_bytes(classifier: Classifier) -> bytes:
+    metadata, parts = {"classes": json.dumps(classifier.classes), "side": str(classifier.side)}, classifier.network
+    if isinstance(parts, nn.Sequential) and isinstance(parts[0], QuickEncoder):
+        return serialised(_round_quick_encoder(*parts), **metadata)
     example = torch.zeros(2, classifier.side, classifier.side, 3, dtype=torch.uint8)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # About torch's own insides.
@@ -59,7 +66,17 @@ def onnx_bytes(classifier: Classifier) -> bytes:
             verbose=False,
         )
     assert program
-    program.model.metadata_props.update(classes=json.dumps(classifier.classes), side=str(classifier.side))
+    program.model.metadata_props.update(metadata)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with this computer's paths.
     return program.model_proto.SerializeToString()
+
+
+def _round_quick_encoder(encoder: QuickEncoder, projected: Projected, heads: Heads) -> onnx.GraphProto:
+    """That encoder is a graph already, which torch cannot trace."""
+    op = Graph("pixels", ["batch", encoder.side, encoder.side, 3])
+    centred = op("Sub", op("Scan", "pixels", body=encoder.graph, num_scan_inputs=1), projected.mean)
+    features = op("Mul", op("LpNormalization", op("MatMul", centred, projected.matrix)), LENGTH)
+    weight, bias = (heads.linear[name].detach() for name in ("weight", "bias"))
+    by_head = op("Softmax", op("Reshape", op("Gemm", features, weight, bias, transB=1), [0, heads.heads, -1]))
+    return op.finished(op("ReduceMean", by_head, [1], keepdims=0), "probabilities", ["batch", len(bias) // heads.heads])

@@ -1,6 +1,5 @@
 """A pretrained image encoder, by Hub name or from a local folder. No code that comes with a model is run."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,7 +12,7 @@ from d2cnn_core.models.pixels import Standardise
 from d2cnn_core.presets import Recipe
 
 # Ten patches a side. 112 px loses much on tiny pictures, and 224 px takes three times as long.
-_DINOV2_SIDE = 140
+DINOV2_SIDE = 140
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -61,25 +60,25 @@ class FineTuned(nn.Module):
         return self.head(self.scale * functional.layer_norm(features, features.shape[-1:]))[None]
 
 
-def encoder_identity(recipe: Recipe) -> str:
-    """Changes whenever the features would."""
-    folder = Path(recipe.backbone)
-    changed = max((file.stat().st_mtime_ns for file in folder.iterdir()), default=0) if folder.is_dir() else 0
-    return f"{1 + recipe.own_pooling}:{recipe.backbone}:{recipe.image_size}:{changed}"
+def standardisation(pretrained: Pretrained) -> tuple[list[float], list[float]]:
+    """The mean and the spread of each channel, in bytes."""
+    own, timm = pretrained.settings("preprocessor_config.json"), pretrained.settings().get("pretrained_cfg", {})
+    mean, spread = (
+        [255 * value for value in timm.get(name) or own.get(f"image_{name}") or usual]
+        for name, usual in (("mean", _IMAGENET_MEAN), ("std", _IMAGENET_SPREAD))
+    )
+    return mean, spread
 
 
 def load_encoder(recipe: Recipe) -> Encoder:
     pretrained = Pretrained(name := recipe.backbone, "backbone")
-    network, preprocessing = pretrained.network(), pretrained.settings("preprocessor_config.json")
+    network = pretrained.network()
     network = getattr(network, "vision_model", network).float()
-    if timm := getattr(network.config, "pretrained_cfg", None):
-        preprocessing = {"image_mean": timm["mean"], "image_std": timm["std"]}
-    mean = [255 * value for value in preprocessing.get("image_mean", _IMAGENET_MEAN)]
-    spread = [255 * value for value in preprocessing.get("image_std", _IMAGENET_SPREAD)]
+    timm = getattr(network.config, "pretrained_cfg", None)
     has_class_token = any(part.endswith(("cls_token", "class_embedding")) for part, _ in network.named_parameters())
     side = recipe.image_size or (timm["input_size"][-1] if timm else _usual_side(network.config))
     pools_itself = bool(timm) or (recipe.own_pooling and not has_class_token)
-    encoder = Encoder(network, Standardise(mean, spread), side, pools_itself).eval()
+    encoder = Encoder(network, Standardise(*standardisation(pretrained)), side, pools_itself).eval()
     try:
         encoder.width()
     except (TypeError, ValueError, AttributeError, RuntimeError) as error:
@@ -93,6 +92,6 @@ def load_encoder(recipe: Recipe) -> Encoder:
 
 def _usual_side(config: Any) -> int:
     if config.model_type.startswith("dinov2"):
-        return _DINOV2_SIDE
+        return DINOV2_SIDE
     size = getattr(config, "image_size", 224)
     return size if isinstance(size, int) else size[0]

@@ -90,7 +90,10 @@ class Pretrained:
         config = self._load("AutoConfig")
         # timm saves this among a model's arguments, and transformers then gives it twice.
         (getattr(config, "model_args", None) or {}).pop("num_classes", None)
-        network, loading = self._load(kind, config=config, output_loading_info=True, ignore_mismatched_sizes=True)
+        # Left to itself on a GPU, transformers fetches kernels from the Hub and runs them.
+        network, loading = self._load(
+            kind, config=config, use_kernels=False, output_loading_info=True, ignore_mismatched_sizes=True
+        )
         # transformers fills what it does not find with random numbers.
         lacking = [*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])]
         if lacking := sorted(key for key in lacking if not _UNUSED_WEIGHTS.search(key)):

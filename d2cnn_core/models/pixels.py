@@ -7,8 +7,13 @@ import torch
 from torch import Tensor, nn
 
 
+def layout_on(device: torch.device) -> torch.memory_format:
+    """Channels-last is quicker, but on an Apple GPU some versions of torch then get batch norm's gradient wrong."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
 class Standardise(nn.Module):
-    """From batch × height × width × channels of bytes to standardised floats, laid out channels-last."""
+    """From batch × height × width × channels of bytes to standardised floats, with the channels second."""
 
     mean: Tensor
     spread: Tensor
@@ -19,7 +24,10 @@ class Standardise(nn.Module):
         self.register_buffer("spread", torch.tensor(spread, dtype=torch.float32))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return ((pixels - self.mean) / self.spread).permute(0, 3, 1, 2)
+        values = ((pixels - self.mean) / self.spread).permute(0, 3, 1, 2)
+        if layout_on(values.device) == torch.channels_last:
+            return values
+        return values.clone(memory_format=torch.contiguous_format)  # With one channel, `contiguous` keeps the strides.
 
 
 class PixelClassifier(nn.Module):

@@ -1,12 +1,16 @@
 """Running a trained network, or an encoder, over inputs without learning from them."""
 
 from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from d2cnn_core.models.encoder import load_encoder
+from d2cnn_core.models.encoder import Encoder, load_encoder
+from d2cnn_core.models.hub import Pretrained
+from d2cnn_core.models.quick_encoder import RUNTIME, QuickEncoder, is_quick, load_quick_encoder
 from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import OnProgress, Progress, silent
 from d2cnn_core.training.device import pick_device, uses_bfloat16
@@ -55,14 +59,40 @@ def _in_batches(
 
 
 class FrozenEncoder:
+    """It is loaded when first used."""
+
     def __init__(self, recipe: Recipe) -> None:
-        self._device = pick_device(recipe.device)
-        self._encoder = load_encoder(recipe).to(self._device)
-        if uses_bfloat16(recipe.precision, self._device):
-            self._encoder.network.bfloat16()
-        self.side = self._encoder.side
+        self._recipe, self._is_quick = recipe, is_quick(recipe)
+        self._device = torch.device("cpu") if self._is_quick else pick_device(recipe.device)
+        self._bfloat16 = not self._is_quick and uses_bfloat16(recipe.precision, self._device)
         self.batch_size = min(16 if self._device.type == "cpu" else 256, max(16, recipe.batch_size))
+        if self._is_quick:
+            self.batch_size = 16 * torch.get_num_threads()
+
+    @cached_property
+    def identity(self) -> str:
+        """Changes whenever the features would. A run of format 1 keeps the name that its own were cached under."""
+        recipe = self._recipe
+        pretrained, name = (
+            Pretrained(recipe.backbone, "backbone"),
+            f"{1 + recipe.own_pooling}:{recipe.backbone}:{recipe.image_size}",
+        )
+        if not recipe.encoding:
+            return f"{name}:{pretrained.revision if Path(recipe.backbone).is_dir() else 0}"
+        return (
+            f"{name}:{pretrained.revision}:{RUNTIME if self._is_quick else 'bfloat16' if self._bfloat16 else 'float32'}"
+        )
+
+    @cached_property
+    def module(self) -> Encoder | QuickEncoder:
+        if self._is_quick:
+            return load_quick_encoder(self._recipe)
+        encoder = load_encoder(self._recipe).to(self._device)
+        if self._bfloat16:
+            encoder.network.bfloat16()
+        return encoder
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        module = self.module
         with torch.inference_mode():
-            return self._encoder(torch.from_numpy(pixels).to(self._device)).cpu().numpy()
+            return module(torch.from_numpy(pixels).to(self._device)).cpu().numpy()

@@ -15,6 +15,7 @@ from d2cnn_core.methods.d2cnn import D2CNN
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.models import build_model
 from d2cnn_core.models.heads import Heads
+from d2cnn_core.models.pixels import layout_on
 from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import Progress
 from d2cnn_core.records import EXCLUDED, EpochRecord
@@ -36,7 +37,7 @@ class Trainer:
         self.epochs_done = 0
         self._seed()
         self.model = build_model(recipe, inputs, problem.candidates.shape[1])
-        self.model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.model.to(self.device, memory_format=layout_on(self.device))  # type: ignore[call-overload]
         self.method = method_class(recipe.method)(problem, recipe, self.device)
         self._optimisers = make_optimisers(self.model, recipe, self.device)
         self._feed = Feed(inputs, recipe, self.device, self.method.views)

@@ -73,13 +73,15 @@ class RunFiles:
         chunks = (compact(record, candidates, slice(start, start + _CHUNK)) for start in range(0, images, _CHUNK))
         write_array(self._epoch_path(record.epoch), images, chunks)
 
-    def epoch(self, epoch: int) -> np.ndarray:
-        """Memory-mapped, one record per image: label, runner_up, confidence, margin and weight; and for the `classes`
+    def epoch(self, epoch: int, part: slice | int | str = slice(None)) -> np.ndarray:
+        """One record per image: label, runner_up, confidence, margin and weight; and for the `classes`
         that it keeps, target and, unless format 1 wrote it, by_labels and by_picture.
+
+        It is a copy, since Windows could not write the epoch again while its file was mapped.
         """
         if (state := read_array(self._epoch_path(epoch))) is None:
             raise self._damaged(f"record of epoch {epoch}")
-        return state
+        return np.array(state[part])
 
     def save_lesson(self, lesson: Lesson) -> None:
         with atomic_write(self.folder / "lesson.npz") as file:

@@ -53,6 +53,8 @@ class Run:
     origin: int | None
     """The run that it was tuned from."""
     is_migrated: bool
+    hardware: str
+    """What it last trained on, in words."""
 
     @property
     def knobs(self) -> dict[str, float]:
@@ -130,6 +132,7 @@ class Runs:
             wish=json.loads(row["wish"]),
             origin=row["origin"],
             is_migrated=not row["settings"],
+            hardware=row["hardware"],
         )
 
     def all(self, project_id: int | None = None) -> list[Run]:
@@ -173,6 +176,9 @@ class Runs:
 
     def set_state(self, run: Run, state: str, message: str = "") -> None:
         self._database.change("UPDATE runs SET state = ?, message = ? WHERE id = ?", state, message, run.id)
+
+    def set_hardware(self, run: Run, hardware: str) -> None:
+        self._database.change("UPDATE runs SET hardware = ? WHERE id = ?", hardware, run.id)
 
     def rename(self, run: Run, name: str) -> None:
         with _unique(name):

@@ -159,6 +159,22 @@ def _advanced(traits: ImageTraits | None) -> dict[str, Any]:
             help="Lower it if memory runs out.",
             **_KEEP,
         ),
+        "device": st.selectbox(
+            CONTROLS["device"],
+            ["auto", "cpu", "cuda", "mps"],
+            key="device",
+            accept_new_options=True,
+            help="Auto takes a GPU that works: NVIDIA's is cuda, and Apple's mps. For a second card, type cuda:1.",
+            **_KEEP,
+        )
+        or "auto",
+        "precision": st.selectbox(
+            "Precision",
+            ["auto", "float32"],
+            key="precision",
+            help="Auto is several times quicker, and as accurate on the sets tried. float32 is exact.",
+            **_KEEP,
+        ),
         "seed": st.number_input(
             "Seed", 0, 2**32 - 1, key="seed", help="The same seed gives the same run on a CPU.", **_KEEP
         ),

@@ -44,6 +44,7 @@ CONTROLS = {
     "overrule": "A label that nobody gave",
     "annotator_accuracy": "How often the annotators are right",
     "fine_tune": "Fine-tune the encoder",
+    "device": "Device",
     "batch_size": "Batch size",
 }
 """The title of each setting's control, by which a message points to it."""

@@ -1,5 +1,7 @@
 """Partial-label benchmarks in MATLAB files: `data`, `partial_target` and perhaps `target`."""
 
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +10,40 @@ import numpy as np
 from d2cnn_core.data import limits
 from d2cnn_core.data.votes import Ballot, Reading
 from d2cnn_core.errors import InputError
+from d2cnn_core.files import chunks_of, write_array
+
+_LARGE = 10_000_000
+
+
+def load_variables(path: Path, *names: str) -> dict[str, Any]:
+    """Some damaged files crash SciPy's parser, which must not take the app and its training along."""
+    from joblib.externals import loky
+
+    with tempfile.TemporaryDirectory() as folder, loky.ProcessPoolExecutor(1, env={"PYTHONFAULTHANDLER": ""}) as pool:
+        try:
+            content = pool.submit(_load_apart, path, names, Path(folder)).result()
+        except loky.BrokenProcessPool:
+            raise InputError(f"{path.name} is damaged, or too large for the memory. Save or copy it again.") from None
+        return {name: np.load(value) if isinstance(value, Path) else value for name, value in content.items()}
+
+
+def _load_apart(path: Path, names: Sequence[str], folder: Path) -> dict[str, Any]:
+    """A large matrix goes back through a file, since a pipe would need three times its memory."""
+    from scipy.io import loadmat
+
+    content = loadmat(path, variable_names=names)
+    for name in names:
+        if isinstance(matrix := content.get(name), np.ndarray) and matrix.dtype.kind == "f" and matrix.size > _LARGE:
+            content[name] = folder / f"{name}.npy"
+            write_array(content[name], len(matrix), (matrix[part].astype(np.float32) for part in chunks_of(matrix)))
+    return content
 
 
 def read(path: Path) -> Reading:
-    from joblib.externals import loky
-    from scipy import io, sparse
+    from scipy import sparse
 
     try:
-        # Some damaged files crash SciPy's parser, which must not take the app and its training along.
-        with loky.ProcessPoolExecutor(1, env={"PYTHONFAULTHANDLER": ""}) as pool:
-            content = pool.submit(io.loadmat, path, variable_names=("data", "partial_target", "target")).result()
+        content = load_variables(path, "data", "partial_target", "target")
         data = content["data"]
         features = np.asarray(data.toarray() if sparse.issparse(data) else data, dtype=np.float32)
         candidates = _label_rows(content["partial_target"], len(features))
@@ -26,12 +52,12 @@ def read(path: Path) -> Reading:
         raise InputError(f"{path.name} has no variable {error}. It needs data and partial_target.") from None
     except NotImplementedError:
         raise InputError(f"{path.name} is a version 7.3 file. In MATLAB, save it again with -v7.") from None
-    except loky.BrokenProcessPool:
-        raise InputError(f"{path.name} is damaged, or too large for the memory. Save or copy it again.") from None
+    except InputError:
+        raise
     except Exception as error:  # SciPy raises many kinds for damaged files.
         raise InputError(f"{path.name} cannot be read as a partial-label benchmark: {error}.") from None
     limits.ROWS.check(len(features), path.name)
-    if features.ndim != 2 or not features.size or not np.isfinite(features).all():
+    if features.ndim != 2 or not features.size or not np.isfinite([features.min(), features.max()]).all():
         raise InputError(f"{path.name}: data must be a matrix of finite numbers, one row per example.")
     ballots = [Ballot(str(row + 1), labels) for row, labels in enumerate(candidates)]
     true_names = ["".join(row[:1]) for row in truth] if truth else None

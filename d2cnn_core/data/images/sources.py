@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -87,15 +88,15 @@ class Folder(ImageSource):
         found, pending = [], [""]
         while pending:
             prefix = pending.pop()
-            with os.scandir(self.root / prefix) as entries:
+            # A folder inside that may not be read is passed over.
+            with suppress(*[PermissionError] * bool(prefix)), os.scandir(self.root / prefix) as entries:
                 for entry in entries:
                     if _is_clutter(entry.name):
                         continue
                     if entry.is_symlink() and not self._is_inside(Path(entry.path)):
                         self.outside.append(prefix + entry.name)
                     elif entry.is_dir(follow_symlinks=False):
-                        if os.access(entry.path, os.R_OK):
-                            pending.append(f"{prefix}{entry.name}/")
+                        pending.append(f"{prefix}{entry.name}/")
                     elif entry.is_file() and not any("\udc80" <= letter <= "\udcff" for letter in entry.name):
                         found.append(prefix + entry.name)
         return sorted(found)

@@ -4,7 +4,9 @@ import hashlib
 import json
 import time
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 from d2cnn_core.analysis.scoring import accuracy
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.errors import InputError
-from d2cnn_core.files import atomic_write
+from d2cnn_core.files import atomic_write, content_hash
 from d2cnn_core.jobs.benchmark.sets import BenchmarkSet
 from d2cnn_core.methods.classical import CLASSICAL
 from d2cnn_core.methods.problem import make_problem, random_places
@@ -25,6 +27,7 @@ from d2cnn_core.training.inference import class_probabilities
 from d2cnn_core.training.loop import Trainer
 from d2cnn_core.workspace import Workspace
 
+_PACKAGE = Path(__file__).parents[2]
 SUPERVISED = "supervised"
 BENCHMARK_METHODS = (*METHODS, *CLASSICAL, SUPERVISED)
 
@@ -48,6 +51,13 @@ class Split:
         if place.max() + 1 < max(parts, 4):
             raise InputError(f"There are too few images with a true label for {parts} folds.")
         return [place % parts == fold for fold in range(self.folds)]
+
+
+@cache
+def _code_digest() -> str:
+    """So that a method that was edited is measured again."""
+    sources = [path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))]
+    return content_hash(b"".join([version("torch").encode(), *sources]))
 
 
 def cross_validate(
@@ -82,7 +92,7 @@ def cross_validate(
                 split.parts,
                 number,
                 benchmark_set.settings.seed,
-                version("d2cnn-studio"),
+                _code_digest(),
             ]
         )
         path = workspace.folder / "benchmarks" / f"{hashlib.blake2b(key.encode(), digest_size=12).hexdigest()}.json"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from d2cnn_core.data.formats.mat import load_variables
 from d2cnn_core.errors import InputError
 
 FASHION_CLASSES = ["T-shirt", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"]
@@ -26,14 +27,12 @@ def fashion_mnist(folder: Path | None, downloads: Path) -> tuple[np.ndarray, np.
 
 def svhn(folder: Path | None, downloads: Path) -> tuple[np.ndarray, np.ndarray]:
     """images × 32 × 32 × 3, and their digits. The files call the digit zero 10."""
-    from scipy.io import loadmat
-
     if folder is None:
         _download("SVHN", downloads, [{"split": "train"}, {"split": "test"}])
         folder = downloads
     paths = [_find(folder, f"{part}_32x32.mat") for part in ("train", "test")]
     try:
-        parts = [loadmat(path) for path in paths]
+        parts = [load_variables(path, "X", "y") for path in paths]
         images = np.concatenate([part["X"].transpose(3, 0, 1, 2) for part in parts])
         digits = np.concatenate([part["y"].ravel() % 10 for part in parts])
         return np.ascontiguousarray(images), digits.astype(np.int64)

@@ -1,6 +1,5 @@
 """Where an export may go, in which format, and writing it there."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.images.sources import has_image_suffix
 from d2cnn_core.errors import InputError
-from d2cnn_core.files import write_bytes
+from d2cnn_core.files import is_writable, write_bytes
 from d2cnn_core.paths import expanded, full_path
 from d2cnn_core.workspace import Workspace
 
@@ -71,7 +70,7 @@ def check_destination(
     if not as_folder and resolved.is_dir():
         raise InputError(f"{destination} is a folder. Give a file name, such as {destination / 'labels.csv'}.")
     existing = next(parent for parent in resolved.parents if parent.exists())
-    if not is_stream(expanded(destination)) and not (existing.is_dir() and os.access(existing, os.W_OK)):
+    if not is_stream(expanded(destination)) and not is_writable(existing):
         raise InputError(f"{existing} is not a folder that can be written to. Choose another place.")
 
 

@@ -23,6 +23,7 @@ def run_table(workspace: Workspace, runs: Sequence[Run]) -> pd.DataFrame:
             "epochs": f"{run.epochs_done}/{run.recipe.epochs}",
             **{setting: getattr(run.recipe, setting) for setting in ("method", "backbone", "alpha", "gamma", "t_max")},
             "started": run.created,
+            "device": run.hardware.partition(". ")[0],
         }
         for run in runs
     )

@@ -51,6 +51,7 @@ def summary_values(workspace: Workspace, results: RunLabels) -> dict[str, Any]:
     return {
         "run": results.run.name,
         "project": results.version.name,
+        "device": results.run.hardware,
         "images": len(results.dataset),
         "statuses": results.status_counts(),
         "wrong": results.wrong._asdict(),

@@ -151,7 +151,7 @@ class RunLabels:
         for epoch in np.unique(
             np.linspace(min(self.epoch, 1 + self.run.recipe.epochs // 10), self.epoch, 30, dtype=int)
         ):
-            changed |= self.run.files.epoch(epoch)["label"] != self.state["label"]
+            changed |= self.run.files.epoch(epoch, "label") != self.state["label"]
         return self._spread(changed, False)
 
     @cached_property
@@ -217,7 +217,7 @@ class RunLabels:
     def history(self, row: int) -> np.ndarray:
         """One image's record at each epoch of the run."""
         return np.array(
-            [self.run.files.epoch(epoch)[self.position[row]] for epoch in range(1, self.run.epochs_done + 1)]
+            [self.run.files.epoch(epoch, self.position[row]) for epoch in range(1, self.run.epochs_done + 1)]
         )
 
     def table(self, rows: np.ndarray | None = None, probabilities: bool = False) -> pd.DataFrame:

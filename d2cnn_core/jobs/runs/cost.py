@@ -16,8 +16,8 @@ from d2cnn_core.workspace.versions import Version
 _SECONDS = {"small-cnn": 1 / 4000, "resnet20": 1 / 900, "encode": 1 / 60, "fine-tune": 1 / 15}
 
 
-def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str:
-    """Rough time, memory and disk, from the sizes alone."""
+def describe_cost(workspace: Workspace, version: Version, recipe: Recipe, hardware: str) -> str:
+    """Rough time, memory and disk, from the sizes alone. Times are known only for a CPU."""
     dataset = version.dataset
     images, classes = len(dataset.usable_rows), len(dataset.classes)
     speed = math.sqrt(min(16, os.cpu_count() or 2) / 2)
@@ -39,7 +39,9 @@ def describe_cost(workspace: Workspace, version: Version, recipe: Recipe) -> str
     disk = images * (
         recipe.epochs * (16 + 5 * (classes if classes <= 16 else 8)) + 12 * classes + input_bytes + encodes * 25_000
     )
-    text = f"On this CPU, roughly {time}; {_size(memory)} of memory and up to {_size(disk)} of disk."
+    text = f"It needs about {_size(memory)} of memory and up to {_size(disk)} of disk."
+    if hardware.startswith("CPU"):
+        text = f"On this CPU, roughly {time}. {text}"
     if memory > psutil.virtual_memory().total:
         text += " That is more memory than this computer has: merge classes, or use fewer images."
     if disk > shutil.disk_usage(workspace.folder).free:

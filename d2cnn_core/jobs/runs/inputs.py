@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import atomic_write, read_arrays, write_array
-from d2cnn_core.models.encoder import encoder_identity, load_encoder
+from d2cnn_core.models.encoder import load_encoder
 from d2cnn_core.models.projection import Projection, fit_projection, sample_step
 from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import OnProgress, Progress, silent
@@ -89,13 +90,16 @@ class InputMaker:
         return digests, np.array([bool(image.digest) for image in images])
 
     @cached_property
-    def _identity(self) -> str:
-        return encoder_identity(self.recipe)
-
-    @cached_property
     def _encoder(self) -> FrozenEncoder:
         self.report(Progress("Loading the encoder", 0, 0))
         return FrozenEncoder(self.recipe)
+
+    @property
+    def _identity(self) -> str:
+        return self._encoder.identity
+
+    def unencoded(self, digests: Sequence[str]) -> int:
+        return sum(len(self.cache.features.missing(self._identity, digests[part])) for part in _parts(len(digests)))
 
     def _scan(self, source: ImageSource | None, paths: Sequence[str]) -> list[Cached]:
         """Decode, and encode each chunk while the next one decodes. The team shares out the encoding."""
@@ -114,17 +118,23 @@ class InputMaker:
             if new:
                 mine = new[self.team.rank :: self.team.size]
                 vectors: dict[str, np.ndarray] = {}
-                for start in range(0, len(mine), self._encoder.batch_size):
-                    self.report(Progress(stage, len(images) + len(chunk) * start / len(mine), len(paths)))
-                    batch = mine[start : start + self._encoder.batch_size]
-                    vectors |= dict(
-                        zip(batch, self._encoder(self.cache.thumbnails.pixels(batch, self._encoder.side)), strict=True)
-                    )
+                for encoded in self._encode(mine):
+                    vectors |= encoded
+                    self.report(Progress(stage, len(images) + len(chunk) * len(vectors) / len(mine), len(paths)))
                 for share in self.team.gather(vectors):
                     if self.team.leads:
                         self.cache.features.add(self._identity, share)
             images += chunk
         return images
+
+    def _encode(self, digests: list[str]) -> Iterator[dict[str, np.ndarray]]:
+        """A batch at a time, while the next ones are unpacked."""
+        encoder, size = self._encoder, self._encoder.batch_size
+        batches = [digests[start : start + size] for start in range(0, len(digests), size)]
+        with ThreadPoolExecutor(1) as unpacker:
+            unpacked = unpacker.map(partial(self.cache.thumbnails.pixels, side=encoder.module.side), batches)
+            for batch, pixels in zip(batches, unpacked, strict=True):
+                yield dict(zip(batch, encoder(pixels), strict=True))
 
     def _features(self, digests: Sequence[str]) -> np.ndarray:
         """The encoder's own vectors for images that are already encoded."""

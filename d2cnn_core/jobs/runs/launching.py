@@ -58,13 +58,20 @@ def rebuild_inputs(workspace: Workspace, run: Run) -> None:
 
 def warm_up(workspace: Workspace) -> None:
     """Load torch while the user is still reading, so that Start answers at once."""
-
-    def work(report: OnProgress) -> None:
-        load_training()
-        import torch._dynamo  # noqa: F401  (a network's first optimiser would import it, which takes seconds)
-
     if find(workspace, "warm-up") is None:
-        submit(workspace, "warm-up", work, "PyTorch to load")
+        submit(workspace, "warm-up", lambda report: load_training(), "PyTorch to load", "heads")
+
+
+def name_device(workspace: Workspace, device: str) -> Job:
+    """The job whose result says, in words, what this setting gives."""
+
+    def work(report: OnProgress) -> str:
+        load_training()
+        from d2cnn_core.training.device import describe_choice
+
+        return describe_choice(device)
+
+    return find(workspace, key := f"device {device}") or submit(workspace, key, work, "PyTorch to load", "heads")
 
 
 def is_live(workspace: Workspace, run: Run) -> bool:

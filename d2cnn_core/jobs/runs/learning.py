@@ -45,7 +45,7 @@ def is_behind(workspace: Workspace, results: RunLabels) -> bool:
 def _refitted(workspace: Workspace, results: RunLabels, without: str | None, report: OnProgress) -> RunLabels:
     run, dataset, certain = results.run, results.dataset, _to_learn(results)
     if without is None and np.array_equal(certain, run.files.pinned().certain):
-        state = np.array(run.files.epoch(run.epochs_done))
+        state = run.files.epoch(run.epochs_done)
     else:
         load_training()
         from d2cnn_core.jobs.runs.refitting import refit

@@ -1,4 +1,4 @@
-"""Before a run: settling its backbone and recipe. Nothing here loads torch."""
+"""Before a run: settling its backbone and recipe."""
 
 import statistics
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import content_hash
+from d2cnn_core.jobs.loading import load_training
 from d2cnn_core.jobs.projects.location import open_images
 from d2cnn_core.paths import expanded
 from d2cnn_core.presets import Recipe, make_recipe
@@ -95,7 +96,18 @@ def _backbone(settings: Settings, traits: ImageTraits | None, has_features: bool
 
 
 def plan_run(workspace: Workspace, version: Version, settings: Settings) -> Plan:
-    return Plan(settings, *settle(settings, traits_of(workspace, version), version.dataset))
+    return plan_with(settings, traits_of(workspace, version), version.dataset)
+
+
+def plan_with(settings: Settings, traits: ImageTraits | None, dataset: Dataset) -> Plan:
+    """Unlike `settle`, it loads torch where the device decides how the images are encoded."""
+    recipe, note = settle(settings, traits, dataset)
+    if recipe.reads_images and not recipe.on_pixels and recipe.precision == "auto":
+        load_training()
+        from d2cnn_core.training.device import pick_device
+
+        recipe = replace(recipe, encoding="quick") if pick_device(recipe.device).type == "cpu" else recipe
+    return Plan(settings, recipe, note)
 
 
 def plan_like(workspace: Workspace, run: Run, version: Version, changes: Mapping[str, Any]) -> Plan:

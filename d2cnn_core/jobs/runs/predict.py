@@ -23,6 +23,7 @@ from d2cnn_core.models import trained_model
 from d2cnn_core.models.classifier import Classifier, Projected
 from d2cnn_core.models.encoder import FineTuned, load_encoder
 from d2cnn_core.models.projection import Projection
+from d2cnn_core.models.quick_encoder import is_quick, load_quick_encoder
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.training.device import pick_device
 from d2cnn_core.training.inference import class_probabilities
@@ -105,12 +106,13 @@ def _embedded(
 
 
 def classifier_of(workspace: Workspace, run: Run) -> Classifier:
-    """On the CPU and in float32. It predicts as `predict` does."""
+    """On the CPU. It predicts as `predict` does."""
     weights, recipe = _weights(run), run.recipe
     _require_images(run)
     classes, projection = workspace.versions.get(run.version_id).dataset.classes, pinned_projection(run.files.pinned())
     if projection:
-        encoder, heads = load_encoder(recipe), trained_model(recipe, projection.matrix, len(classes), weights)
+        encoder = load_quick_encoder(recipe) if is_quick(recipe) else load_encoder(recipe)
+        heads = trained_model(recipe, projection.matrix, len(classes), weights)
         return Classifier(nn.Sequential(encoder, Projected(projection), heads), recipe, encoder.side, classes).eval()
     network = trained_model(recipe, np.zeros((1, 1, 1, 1 if recipe.grey else 3)), len(classes), weights)
     side = network.encoder.side if isinstance(network, FineTuned) else recipe.image_size

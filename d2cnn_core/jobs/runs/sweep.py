@@ -10,7 +10,7 @@ import pandas as pd
 
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.errors import GoneError, InputError, RunError
-from d2cnn_core.jobs.runs.planning import create_run, has_inputs, settle, traits_of
+from d2cnn_core.jobs.runs.planning import create_run, has_inputs, plan_with, traits_of
 from d2cnn_core.progress import OnProgress, Progress, silent
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace import Workspace
@@ -46,7 +46,7 @@ def create_sweep(
         )
     plans = []
     for asked in (replace(settings, steer="", **point) for point in grid.points()):
-        recipe, note = settle(asked, traits, dataset)
+        _, recipe, note = plan_with(asked, traits, dataset)
         # A single network must leave some images out, or it would be ranked on what it has learnt by heart.
         plans.append(Plan(asked, recipe if recipe.folds else replace(recipe, holdout=recipe.holdout or _HOLDOUT), note))
     return workspace.runs.add_sweep(version.id, plans, origin)

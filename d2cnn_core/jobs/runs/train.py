@@ -14,6 +14,7 @@ from d2cnn_core.jobs.runs.preparation import prepare
 from d2cnn_core.methods.problem import make_problem
 from d2cnn_core.progress import Halt, OnProgress, Progress, silent
 from d2cnn_core.records import EpochRecord
+from d2cnn_core.training.device import describe_choice
 from d2cnn_core.training.distributed import ALONE, Team
 from d2cnn_core.training.loop import Trainer
 from d2cnn_core.workspace import Workspace
@@ -36,6 +37,7 @@ def train(
             return run
         runs.set_state(run, "running")
         try:
+            runs.set_hardware(run, describe_choice(run.recipe.device))
             run.files.clear_partial_files()
             if restart:
                 run.files.start_again()

@@ -167,6 +167,7 @@ STEPS: list[str | Callable[[sqlite3.Connection, Path], None]] = [
     "ALTER TABLE runs ADD COLUMN settings TEXT",
     "ALTER TABLE runs ADD COLUMN wish TEXT NOT NULL DEFAULT '{}'",
     "ALTER TABLE runs ADD COLUMN origin INTEGER REFERENCES runs ON DELETE SET NULL",
+    "ALTER TABLE runs ADD COLUMN hardware TEXT NOT NULL DEFAULT ''",
     "CREATE TABLE used_names (name TEXT PRIMARY KEY)",
     "INSERT INTO used_names SELECT name FROM runs UNION SELECT sweep FROM runs",
     # Format 1 stored overruling as on unless it was forbidden, so on was nobody's choice.
