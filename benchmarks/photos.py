@@ -1,8 +1,7 @@
-"""Importing 12-megapixel JPEGs, and the default encoder's rate: python -m benchmarks.photos."""
+"""Importing 12-megapixel JPEGs: python -m benchmarks.photos."""
 
 import tempfile
 from pathlib import Path
-from statistics import median
 from unittest.mock import patch
 
 import numpy as np
@@ -11,12 +10,9 @@ from PIL import Image
 from benchmarks.reporting import seconds, show
 from d2cnn_core.data.images import sources
 from d2cnn_core.data.images.sources import open_source
-from d2cnn_core.presets import make_recipe
-from d2cnn_core.settings import DEFAULT_ENCODER, Settings
-from d2cnn_core.training.inference import FrozenEncoder
 from d2cnn_core.workspace.cache import Cache
 
-PHOTOS, TIMED_BATCHES = 64, 25
+PHOTOS = 64
 
 
 def write_photos(folder: Path) -> None:
@@ -44,17 +40,11 @@ def import_figures(folder: Path, cache: Cache) -> dict[str, float]:
     }
 
 
-def encoding_rate() -> float:
-    encoder = FrozenEncoder(make_recipe(Settings(), DEFAULT_ENCODER, 10_000, has_votes=True, classes=10))
-    batch = np.random.default_rng(0).integers(0, 256, (encoder.batch_size, encoder.side, encoder.side, 3), np.uint8)
-    return len(batch) / median(seconds(lambda: encoder(batch)) for _ in range(TIMED_BATCHES))
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as photos, tempfile.TemporaryDirectory() as cache:
         write_photos(Path(photos))
         figures = import_figures(Path(photos), Cache(Path(cache)))
-    show("Reading photos", figures | {"encoding, images/s": encoding_rate()})
+    show("Reading photos", figures)
 
 
 if __name__ == "__main__":

@@ -254,6 +254,7 @@ def clean(
         )
         version, remark = importing.store(store, imported, project, report)
         notes = [remark, *imported.notes]
+        del imported  # Its features are in the workspace now, and may be large.
         if answers is not None:
             notes += record_answers(store, version, _as_labels(answers), repeated=True)
         return Result(store, train(store, create_run(store, version, chosen, name), report), notes)

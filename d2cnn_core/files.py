@@ -1,6 +1,7 @@
 """Writing files so that a crash never leaves half of one, and reading back what may be damaged."""
 
 import hashlib
+import mmap
 import os
 import shutil
 import time
@@ -91,6 +92,14 @@ def read_array(path: Path) -> np.ndarray | None:
         return np.load(path, mmap_mode="r")
     except UNREADABLE:
         return None
+
+
+def taken(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A copy of these rows. What was read of a mapped file is let go, or all of it would come to count as memory."""
+    copy = array[rows]
+    if isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        array.base.madvise(mmap.MADV_DONTNEED)
+    return copy
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray] | None:

@@ -13,7 +13,7 @@ from pages.widgets.header import results_page
 from pages.widgets.learning import show_learning
 from pages.widgets.text import notice
 
-workspace, latest = results_page("Review", "Your answers win in the export, and teach the other labels.")
+workspace, latest = results_page("Review", "Your answers win in the export, and teach the other labels.", early=True)
 run = latest.run
 with st.container():
     for note in latest.answers.notes:

@@ -116,6 +116,8 @@ def controls(workspace: Workspace, run: Run, live: bool) -> None:
         about = run.note + f" Device: {run.hardware}." * bool(run.hardware)
         titled(f"{run.name}: {run.recipe.describe_knobs()}", about if live else f"{ending} {about}")
         if job and job.is_active:
+            if not run.recipe.on_pixels and run.recipe.reads_images:
+                next_step("review", "Review meanwhile", width="content")
             st.button("Pause", icon=":material/pause:", on_click=end_run, args=[workspace, run, "paused"])
             st.button("Stop", icon=":material/stop:", on_click=end_run, args=[workspace, run, "stopped"])
         elif run.state == "finished":

@@ -10,11 +10,8 @@ def estimates(record: EpochRecord, problem: Problem, resolved_at: float) -> dict
     """Measured on the images that some head left out, or on all where there are none."""
     judged = (problem.fold >= 0) if (problem.fold >= 0).any() else np.ones(len(problem.fold), bool)
     judged &= problem.certain != EXCLUDED
-    images = np.arange(len(judged))
-    predicted = record.prediction.argmax(axis=1)
+    images, predicted = np.arange(len(judged)), record.pictured
     covered = problem.candidates[images, predicted]
-    inside = np.einsum("ij,ij->i", record.prediction, problem.candidates)
-    approximated = covered * record.prediction[images, predicted] / np.maximum(inside, 1e-12)
 
     votes = problem.votes
     count, row = votes["count"].fillna(0).to_numpy(), votes["row"].to_numpy()
@@ -23,12 +20,12 @@ def estimates(record: EpochRecord, problem: Problem, resolved_at: float) -> dict
     agreement = np.where(total > 0, agreeing / np.maximum(total, 1e-12), covered)
     return {
         "covering_rate": _mean(covered, judged),
-        "approximated_accuracy": _mean(approximated, judged),
+        "approximated_accuracy": _mean(record.firmness, judged),
         "agreement": _mean(agreement, judged),
         "resolved": float((record.confidence >= resolved_at).mean()),
         "mean_confidence": float(record.confidence.mean()),
-        "mean_margin": float(record.margin.mean()),
-        "mean_weight": float(record.weight.mean()),
+        "mean_margin": float(record.state["margin"].mean()),
+        "mean_weight": float(record.state["weight"].mean()),
     }
 
 

@@ -62,8 +62,8 @@ def clean(settings: Settings, options: ImportOptions, intake: Intake, workspace:
     """Train, and write one label per image. Also runs under torchrun."""
     from d2cnn_core.jobs.runs.cost import describe_cost
     from d2cnn_core.jobs.runs.planning import create_run
+    from d2cnn_core.team import join_team
     from d2cnn_core.training.device import describe_choice, pick_device
-    from d2cnn_core.training.distributed import join_team
     from d2cnn_core.workspace import Workspace
 
     device = pick_device(settings.device)

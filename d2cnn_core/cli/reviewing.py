@@ -95,7 +95,7 @@ def review(
         said = record_answers(store, version, answers, by, new_classes=new_classes)
         say(*said, *([] if found.epochs_done else place_answers(store, version).notes))
     if count or reach is not None or (answers and found.epochs_done):
-        results = current_labels(store, found)
+        results = current_labels(store, found, early=True)
         say(*results.answers.notes, *describe_review(store, results))
         if reach is not None:
             say(forecast(store, results, reach).describe())

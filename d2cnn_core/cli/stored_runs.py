@@ -20,7 +20,7 @@ from d2cnn_core.paths import full_path
 
 if TYPE_CHECKING:
     from d2cnn_core.jobs.results.labels import RunLabels
-    from d2cnn_core.training.distributed import Team
+    from d2cnn_core.team import Team
     from d2cnn_core.workspace import Workspace
     from d2cnn_core.workspace.runs import Run
 
@@ -52,7 +52,7 @@ def finish(
 ) -> None:
     """Train whatever is left of a run, and export it."""
     from d2cnn_core.jobs.runs.train import train
-    from d2cnn_core.training.distributed import ALONE
+    from d2cnn_core.team import ALONE
 
     team = team or ALONE
     words = [
@@ -106,11 +106,11 @@ def open_run(run: str, workspace: Path | None) -> tuple["Workspace", "Run"]:
     return store, store.runs.get(run)
 
 
-def current_labels(store: "Workspace", run: "Run") -> "RunLabels":
+def current_labels(store: "Workspace", run: "Run", early: bool = False) -> "RunLabels":
     from d2cnn_core.jobs.runs.learning import learnt_labels
 
     with shown_progress() as report:
-        return learnt_labels(store, run, report)
+        return learnt_labels(store, run, report, early)
 
 
 def runs(as_json: flags.JsonFlag = False, workspace: flags.WorkspaceFlag = None) -> None:
@@ -135,8 +135,8 @@ def resume(
 ) -> None:
     """Go on from a run's last checkpoint, and write its labels."""
     from d2cnn_core.jobs.export.destination import check_export
+    from d2cnn_core.team import join_team
     from d2cnn_core.training.device import pick_device
-    from d2cnn_core.training.distributed import join_team
     from d2cnn_core.workspace.runs import on_device
 
     store, found = open_run(run, workspace)

@@ -1,35 +1,38 @@
 """What every deep method shares: an ensemble of its predictions, and the labels that follow from it."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from d2cnn_core.methods.calibration import fit_sharpness
+from d2cnn_core.methods.calibration import fit_sharpness, sharpened
 from d2cnn_core.methods.ensemble import TemporalEnsemble
+from d2cnn_core.methods.evidence.picture import sample_rows
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import Recipe
-from d2cnn_core.records import in_255ths
+from d2cnn_core.records import Outcome, in_255ths
+from d2cnn_core.team import ALONE, Team
 
 TINY = 1e-12
 
 
 class Method(ABC):
-    """Owns the per-image state. `terms` runs on the training device, and everything else on the CPU."""
+    """Owns the state of this process's share of the images, which `rows` number from 0."""
 
     views: ClassVar[int] = 1
     """How many augmented views of each image the loss needs."""
 
-    def __init__(self, problem: Problem, recipe: Recipe, device: torch.device) -> None:
-        self.problem, self.recipe, self.device = problem, recipe, device
-        self.candidates = torch.from_numpy(problem.candidates)
+    def __init__(self, problem: Problem, recipe: Recipe, device: torch.device, team: Team = ALONE) -> None:
+        self.problem, self.recipe, self.device, self.team = problem, recipe, device, team
+        self.candidates = torch.from_numpy(np.ascontiguousarray(problem.candidates[team.share]))
         self.device_candidates = self.candidates.to(device)
-        images, classes = problem.candidates.shape
-        self.ensembles = {name: TemporalEnsemble(images, classes, recipe.gamma) for name in self._sources()}
-        self.memory: dict[str, Tensor] = {"target": torch.zeros(images, classes)}
-        """Everything besides the ensembles that a checkpoint must hold."""
+        images, classes = self.candidates.shape
+        self.ensembles = {name: TemporalEnsemble(images, classes, recipe.gamma).to(device) for name in self._sources()}
+        self.memory: dict[str, Tensor] = {}
+        """Everything besides the ensembles that a checkpoint must hold, with a row for each image."""
         self.figures: dict[str, float] = {}
 
     def _sources(self) -> tuple[str, ...]:
@@ -52,53 +55,57 @@ class Method(ABC):
     def start_epoch(self) -> None:  # noqa: B027
         """Put on the device whatever `terms` will read."""
 
-    def end_epoch(self, predictions: dict[str, Tensor]) -> None:
-        """Take in the epoch's softmax outputs from each source that `ensembles` names."""
+    def observe(self, rows: Tensor, predictions: dict[str, Tensor]) -> None:
+        """Take in a batch's softmax outputs from each source that `ensembles` names, once its loss is known."""
         for source, averaged in self.ensembles.items():
-            averaged.update(predictions[source])
-        self.memory["target"] = self._next_target()
+            averaged.update_rows(rows, predictions[source])
 
-    def _next_target(self) -> Tensor:
-        return self.ensembles["own"].target
+    def targets(self, rows: Tensor) -> Tensor:
+        return self.ensembles["own"].target_of(rows)
 
-    @property
-    def target(self) -> Tensor:
-        return self.memory["target"]
-
-    def prediction(self) -> Tensor:
+    def prediction(self, rows: slice) -> Tensor:
         """The ensemble of what the picture alone says, held out where possible."""
-        return self.ensembles[self._sources()[-1]].target
+        return self.ensembles[self._sources()[-1]].target_of(rows).cpu()
 
-    def _belief(self) -> Tensor:
-        """The probabilities that confidence is read from."""
-        if not self.problem.is_held_out:
-            return self.target
-        evidence = self.prediction().clamp_(min=TINY).log_()
-        # Lone candidates are sometimes wrong, so a non-candidate is unlikely but not impossible.
-        log_likelihood = torch.where(self.candidates, 0.0, -7.0)
-        return evidence.mul_(fit_sharpness(evidence, log_likelihood)).softmax(dim=1)
+    def end_epoch(self) -> None:
+        if self.problem.is_held_out:
+            sample = slice(None, None, sample_rows(self.problem.candidates).step)
+            parts = zip(*self.team.gather((self.prediction(sample), self.candidates[sample])), strict=True)
+            self._sharpness = fit_sharpness(*map(torch.cat, parts))
 
-    def verdict(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Each image's label, runner-up and confidence."""
-        belief = self._belief()
+    def outcome(self, part: slice) -> Outcome:
+        target, candidates, prediction = (
+            self.ensembles["own"].target_of(part).cpu(),
+            self.candidates[part],
+            self.prediction(part),
+        )
+        belief = sharpened(prediction, self._sharpness).exp_() if self.problem.is_held_out else target
         # A lone candidate keeps its plain value, so that a wrong one can surface.
-        lone = self.candidates.sum(dim=1) == 1
-        among = torch.where(lone, 1.0, (belief * self.candidates).sum(dim=1)).clamp(min=TINY)
-        ranked = torch.where(self.candidates, self.target, self.target - 2)
-        label, runner_up = ranked.topk(2, dim=1).indices.unbind(dim=1)
-        return label, runner_up, (belief.gather(1, label[:, None])[:, 0] / among).clamp(max=1)
+        sizes = candidates.sum(dim=1, keepdim=True)
+        among = torch.where(sizes[:, 0] == 1, 1.0, (belief * candidates).sum(dim=1)).clamp(min=TINY)
+        label, runner_up = torch.where(candidates, target, target - 2).topk(2, dim=1).indices.unbind(dim=1)
+        confidence = (belief.gather(1, label[:, None])[:, 0] / among).clamp(max=1)
+        reasons = candidates.numpy() * in_255ths(1 / sizes.numpy()), in_255ths(prediction.numpy())
+        return Outcome._make(
+            [*(values.numpy() for values in (target, label, runner_up, confidence, prediction)), *reasons]
+        )
 
-    def reasons(self) -> tuple[np.ndarray, np.ndarray]:
-        """An epoch record's `by_labels` and `by_picture`."""
-        candidates = self.problem.candidates
-        return candidates * in_255ths(1 / candidates.sum(axis=1, keepdims=True)), in_255ths(self.prediction().numpy())
+    def state_dict(self) -> dict[str, dict[str, Tensor]]:
+        """Every process of a team must ask. The leader's covers all the images."""
+        state = {"ensembles": nn.ModuleDict(self.ensembles).state_dict(), "memory": self.memory}
+        return by_image(state, lambda values: torch.from_numpy(self.team.joined(values.cpu().numpy())))
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"ensembles": nn.ModuleDict(self.ensembles).state_dict(), "memory": self.memory}
+    def load_state_dict(self, share: dict[str, dict[str, Tensor]]) -> None:
+        nn.ModuleDict(self.ensembles).load_state_dict(share["ensembles"])
+        self.memory = {name: share["memory"][name].to(values.device) for name, values in self.memory.items()}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        nn.ModuleDict(self.ensembles).load_state_dict(state["ensembles"])
-        self.memory = dict(state["memory"])
+
+def by_image(state: dict[str, dict[str, Tensor]], change: Callable[[Tensor], Tensor]) -> dict[str, dict[str, Tensor]]:
+    """A method's state, with this done to whatever has a row for each image."""
+    return {
+        part: {name: change(values) if values.ndim else values for name, values in tensors.items()}
+        for part, tensors in state.items()
+    }
 
 
 def share_among(values: Tensor, candidates: Tensor) -> Tensor:

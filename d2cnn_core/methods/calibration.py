@@ -1,21 +1,24 @@
 """How far to trust held-out predictions, judged by how well they foresee the labels that they never saw."""
 
+import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
-from d2cnn_core.methods.evidence.picture import sample_rows
+
+def sharpened(prediction: Tensor, sharpness: float) -> Tensor:
+    """As logarithms."""
+    return prediction.clamp(min=1e-12).log_().mul_(sharpness).log_softmax(dim=1)
 
 
-def fit_sharpness(evidence: Tensor, log_likelihood: Tensor) -> float:
-    """The s for which softmax(s·evidence) makes the observed labels most likely.
+def fit_sharpness(prediction: Tensor, candidates: Tensor) -> float:
+    """The power of the predictions that makes the candidates most likely.
 
     It is near 0 when the images carry no signal, and above 1 when the predictions are too timid.
     """
-    rows = sample_rows(evidence.numpy())
-    evidence, log_likelihood = evidence[rows].double(), log_likelihood[rows].double()
+    # Lone candidates are sometimes wrong, so a non-candidate is unlikely but not impossible.
+    prediction, log_likelihood = prediction.double(), torch.where(candidates, 0.0, -7.0).double()
 
     def surprise(sharpness: float) -> float:
-        belief = (sharpness * evidence).log_softmax(dim=1)
-        return -float((belief + log_likelihood).logsumexp(dim=1).sum())
+        return -float((sharpened(prediction, sharpness) + log_likelihood).logsumexp(dim=1).sum())
 
     return float(minimize_scalar(surprise, bounds=(0, 4), method="bounded", options={"xatol": 0.01}).x)

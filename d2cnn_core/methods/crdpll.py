@@ -19,6 +19,6 @@ class CRDPLL(PRODEN):
         return {"temporal": min(1.0, 2 * epochs_done / self.recipe.epochs)}
 
     def terms(self, logits: Tensor, rows: Tensor) -> dict[str, Tensor]:
-        guess = self._guess[rows]
+        guess = self._guess(rows)
         divergence = losses.cross_entropy(logits, guess) + torch.xlogy(guess, guess).sum(dim=-1)
         return {"fidelity": losses.fidelity(logits[0], self.device_candidates[rows]), "temporal": divergence.sum(dim=0)}

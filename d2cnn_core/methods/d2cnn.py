@@ -10,9 +10,10 @@ from d2cnn_core.methods.gradients import d2cnn_gradient
 class D2CNN(Method):
     """Loss = L_f + α·L_d + T(t)·L_t, where the target of L_t is the ensemble of earlier epochs."""
 
-    def start_epoch(self) -> None:
-        self._target = self.target.contiguous().to(self.device)
-        self._weight = ensemble.weight(ensemble.margin(self.target, self.candidates)).to(self.device)
+    def _aims(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A batch's candidates, targets and weights."""
+        candidates, target = self.device_candidates.index_select(0, rows), self.targets(rows)
+        return candidates, target, ensemble.weight(ensemble.margin(target, candidates))
 
     def coefficients(self, epochs_done: int) -> dict[str, float]:
         recipe = self.recipe
@@ -20,12 +21,12 @@ class D2CNN(Method):
         return {"fidelity": float(recipe.fidelity), **published}
 
     def terms(self, logits: Tensor, rows: Tensor) -> dict[str, Tensor]:
-        return losses.d2cnn_terms(logits[0], self.device_candidates[rows], self._target[rows], self._weight[rows])
+        return losses.d2cnn_terms(logits[0], *self._aims(rows))
 
     def gradient(
         self, logits: Tensor, rows: Tensor, coefficients: dict[str, float]
     ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """As `gradients.d2cnn_gradient`."""
-        outside = self.device_candidates.index_select(0, rows).logical_not_().float()
-        pull = self._target.index_select(0, rows).mul_(self._weight.index_select(0, rows)[:, None])
+        candidates, target, weight = self._aims(rows)
+        outside, pull = (~candidates).float(), target.mul_(weight[:, None])
         return d2cnn_gradient(logits, outside.T.contiguous(), pull.T.contiguous(), coefficients)

@@ -1,6 +1,5 @@
 """Our extension of D²CNN. The loss and the loop are the paper's; the target is ours."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,6 +8,8 @@ from d2cnn_core.methods.fusion import Fusion
 from d2cnn_core.methods.photos.fusion import JointFusion
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import Recipe
+from d2cnn_core.records import Outcome
+from d2cnn_core.team import ALONE, Team
 
 
 class FusedD2CNN(D2CNN):
@@ -18,28 +19,34 @@ class FusedD2CNN(D2CNN):
     second hand, through the targets of other images.
     """
 
-    def __init__(self, problem: Problem, recipe: Recipe, device: torch.device) -> None:
-        super().__init__(problem, recipe, device)
-        self._fusion = (JointFusion if problem.naming else Fusion)(problem, recipe.overrule, recipe.annotator_accuracy)
-        belief = torch.from_numpy(self._fusion.first_belief())
-        self.memory = {"target": belief, "posterior": belief}
+    def __init__(self, problem: Problem, recipe: Recipe, device: torch.device, team: Team = ALONE) -> None:
+        super().__init__(problem, recipe, device, team)
+        if team.leads:  # The annotators are judged by all their votes, so one process does the weighing.
+            self._fusion = (JointFusion if problem.naming else Fusion)(
+                problem, recipe.overrule, recipe.annotator_accuracy
+            )
+            first = self._fusion.first_belief()
+        self.memory = dict.fromkeys(("target", "posterior"), torch.from_numpy(team.dealt(lambda share: first[share])))
 
     def _sources(self) -> tuple[str, ...]:
         return ("held_out",) if self.problem.is_held_out else ("own",)
 
-    def _next_target(self) -> Tensor:
-        prediction = None if self.recipe.is_blind else self.prediction().numpy()
-        self._weighed = self._fusion.weigh(self.memory["posterior"].numpy(), prediction)
-        self.memory["posterior"], self.figures = torch.from_numpy(self._weighed.posterior), self._weighed.figures
-        return torch.from_numpy(self._weighed.target)
+    def start_epoch(self) -> None:
+        self._target = self.memory["target"].contiguous().to(self.device)
 
-    def verdict(self) -> tuple[Tensor, Tensor, Tensor]:
-        weighed = self._weighed
-        return (
-            torch.from_numpy(weighed.label),
-            torch.from_numpy(weighed.runner_up),
-            torch.from_numpy(weighed.confidence),
+    def targets(self, rows: Tensor) -> Tensor:
+        return self._target.index_select(0, rows)
+
+    def end_epoch(self) -> None:
+        belief, prediction = (
+            self.team.joined(each.numpy()) for each in (self.memory["posterior"], self.prediction(slice(None)))
         )
+        if self.team.leads:
+            whole = self._fusion.weigh(belief, None if self.recipe.is_blind else prediction)
+        self._weighed = weighed = self.team.dealt(lambda share: whole.of(share))
+        self.memory = {"target": torch.from_numpy(weighed.target), "posterior": torch.from_numpy(weighed.posterior)}
+        self.figures = weighed.figures
 
-    def reasons(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._weighed.by_labels, self._weighed.by_picture
+    def outcome(self, part: slice) -> Outcome:
+        weighed = self._weighed.of(part)._asdict() | {"prediction": self.prediction(part).numpy()}
+        return Outcome(*(weighed[name] for name in Outcome._fields))

@@ -35,10 +35,18 @@ class TemporalEnsemble(nn.Module):
         self.mass += step * (1 - self.mass)
         self.epochs += 1
 
+    def update_rows(self, rows: Tensor, predictions: Tensor) -> None:
+        """The same for a batch, so that no epoch's worth need be kept. An image may come up once an epoch."""
+        for values, new in ((self.average, predictions), (self.mass, self.mass.new_ones(()))):
+            values.index_copy_(0, rows, values.index_select(0, rows).lerp_(new, 1 - self.gamma))
+
+    def target_of(self, rows: Tensor | slice) -> Tensor:
+        return self.average[rows] / self.mass[rows].clamp(min=1e-30)
+
     @property
     def target(self) -> Tensor:
         """Ȳ, which is all zeros for an image that no epoch has seen."""
-        return self.average / self.mass.clamp(min=1e-30)
+        return self.target_of(slice(None))
 
 
 def _add_mass(ensemble: TemporalEnsemble, state: dict[str, Tensor], prefix: str, *_: object) -> None:

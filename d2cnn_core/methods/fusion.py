@@ -41,6 +41,9 @@ class Weighed(NamedTuple):
     by_labels: np.ndarray
     by_picture: np.ndarray
 
+    def of(self, rows: slice) -> "Weighed":
+        return self._replace(**{name: getattr(self, name)[rows] for name in self._fields if name != "figures"})
+
 
 class Fusion:
     """Each source gives log-likelihoods for some images, and they are added. docs/method.md has the reasons."""

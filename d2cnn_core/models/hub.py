@@ -38,6 +38,12 @@ class Pretrained:
                 self._setting,
             ) from None
 
+    @property
+    def is_here(self) -> bool:
+        with suppress(ValueError):  # It is no name that the Hub could have.
+            return os.path.isdir(self.name) or self._cached() is not None  # noqa: PTH112
+        return False
+
     def _cached(self) -> Path | None:
         from huggingface_hub import try_to_load_from_cache
 

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 
 from d2cnn_core.errors import RunError
+from d2cnn_core.files import chunks_of
 from d2cnn_core.methods import ensemble, losses, method_class
+from d2cnn_core.methods.base import by_image
 from d2cnn_core.methods.d2cnn import D2CNN
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.models import build_model
@@ -18,12 +20,11 @@ from d2cnn_core.models.heads import Heads
 from d2cnn_core.models.pixels import layout_on
 from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import Progress
-from d2cnn_core.records import EXCLUDED, EpochRecord
+from d2cnn_core.records import EXCLUDED, EpochRecord, compact, pictured_classes
+from d2cnn_core.team import ALONE, Team
 from d2cnn_core.training.device import pick_device, seed_generators, uses_bfloat16
-from d2cnn_core.training.distributed import ALONE, Team
 from d2cnn_core.training.feed import Feed
 from d2cnn_core.training.optimisers import make_optimisers, rate_factor
-from d2cnn_core.training.tally import EpochTally
 
 # An answer against the votes must outweigh the same mistake on its look-alikes, so in a linear head it counts as this
 # many images. One that bears the votes out often has a misleading picture, and counts once.
@@ -38,7 +39,7 @@ class Trainer:
         self._seed()
         self.model = build_model(recipe, inputs, problem.candidates.shape[1])
         self.model.to(self.device, memory_format=layout_on(self.device))  # type: ignore[call-overload]
-        self.method = method_class(recipe.method)(problem, recipe, self.device)
+        self.method = method_class(recipe.method)(problem, recipe, self.device, team)
         self._optimisers = make_optimisers(self.model, recipe, self.device)
         self._feed = Feed(inputs, recipe, self.device, self.method.views)
         self._fold = torch.from_numpy(problem.fold).to(self.device)
@@ -63,7 +64,7 @@ class Trainer:
             started = time.perf_counter()
             self.method.follow(self.recipe.at(self.epochs_done + 1))
             coefficients = self.method.coefficients(self.epochs_done)
-            terms, predictions = yield from self._epoch(coefficients)
+            terms = yield from self._epoch(coefficients)
             if not all(map(math.isfinite, terms.values())):
                 raise RunError(
                     f"The loss stopped being finite in epoch {self.epochs_done + 1}. "
@@ -72,32 +73,52 @@ class Trainer:
                     "alpha",
                     "learning_rate",
                 )
-            self.method.end_epoch(predictions)
-            del predictions
+            self.method.end_epoch()
             self.epochs_done += 1
             yield self._record(
                 terms | {"T": coefficients.get("temporal", 0.0), "seconds": time.perf_counter() - started}
             )
 
-    def _epoch(
-        self, coefficients: dict[str, float]
-    ) -> Generator[Progress, None, tuple[dict[str, float], dict[str, Tensor]]]:
-        """One pass. Nothing in it waits for the device, until the tally is read at its end."""
-        generator = self._seed()
+    def _epoch(self, coefficients: dict[str, float]) -> Generator[Progress, None, dict[str, float]]:
+        """One pass, and the mean of each term. Nothing in it waits for the device, until those are read at its end."""
+        generator, team = self._seed(), self.team
         self.model.train()
         self.method.start_epoch()
         self._feed.start_epoch(self.epochs_done, generator)
-        tally = EpochTally(list(self.method.ensembles), self._fold, self.problem.candidates.shape[1])
-        order = torch.randperm(len(self._fold), generator=generator)
-        steps = max(1, min(math.ceil(len(order) / self.recipe.batch_size), len(order) // self.team.size))
-        mine = slice(self.team.rank, None, self.team.size)
+        order, sums = torch.randperm(len(self._fold), generator=generator), []
+        steps = max(1, min(math.ceil(len(order) / self.recipe.batch_size), len(order) // team.size))
         batches = zip(order.tensor_split(steps), order.to(self.device).tensor_split(steps), strict=True)
-        for step, (batch, on_device) in enumerate(batches):
-            rows, shares = on_device[mine], self._shares(on_device, coefficients)[:, mine]
-            tally.add(rows, *self._backward(self._feed.batch(batch[mine], rows), rows, shares, coefficients))
+        for step, (batch, rows) in enumerate(batches):
+            shares, is_idle = self._shares(rows, coefficients), False
+            if team.size > 1:
+                batch, rows, shares, is_idle = self._own_part(batch, shares)
+            own = rows // team.size
+            predictions, terms = self._backward(self._feed.batch(batch, rows), own, shares, coefficients)
+            if not is_idle:
+                self.method.observe(
+                    own, {source: self._from(source, predictions, rows) for source in self.method.ensembles}
+                )
+            sums.append(torch.stack(list(terms.values())) * (not is_idle))
             self._descend(self.epochs_done + (step + 0.5) / steps)
             yield Progress("Training", self.epochs_done + (step + 1) / steps, self.recipe.epochs)
-        return tally.merged(self.team)
+        return dict(zip(terms, (team.total(torch.stack(sums).sum(dim=0)) / len(order)).tolist(), strict=True))
+
+    def _own_part(self, batch: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tensor, bool]:
+        """A process that has no image in a batch must still take its step, so it takes one that counts for nothing."""
+        mine = (batch % self.team.size == self.team.rank).nonzero()[:, 0]
+        if is_idle := not len(mine):
+            batch, shares = torch.tensor([self.team.rank]), torch.zeros_like(shares[:, :1])
+        else:
+            batch, shares = batch[mine], shares[:, mine.to(self.device, non_blocking=True)]
+        return batch, batch.to(self.device, non_blocking=True), shares, is_idle
+
+    def _from(self, source: str, predictions: Tensor, rows: Tensor) -> Tensor:
+        """Of heads × batch × classes, the first head's, or for each image that of the head that left it out."""
+        if source == "own":
+            return predictions[0]
+        return predictions.gather(0, self._fold.index_select(0, rows)[None, :, None].expand(1, *predictions.shape[1:]))[
+            0
+        ]
 
     def _shares(self, rows: Tensor, coefficients: dict[str, float]) -> Tensor:
         """heads × batch: each image's part in a head's loss, which is 0 where the head leaves it out."""
@@ -108,7 +129,7 @@ class Trainer:
     def _backward(
         self, inputs: Tensor, rows: Tensor, shares: Tensor, coefficients: dict[str, float]
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """Leave a batch's gradient in the model. Gives what `EpochTally.add` takes."""
+        """Leave a batch's gradient in the model. Gives each head's softmax, and the first one's summed terms."""
         model, method = self.model, self.method
         if isinstance(model, Heads) and isinstance(method, D2CNN) and self._forward is model:
             with torch.no_grad():
@@ -134,13 +155,17 @@ class Trainer:
             optimiser.step()
 
     def _record(self, figures: dict[str, float]) -> EpochRecord:
-        method = self.method
-        margin = ensemble.margin(method.target, method.candidates)
-        arrays = (method.target, margin, ensemble.weight(margin), *method.verdict(), method.prediction())
-        columns = [*(array.numpy() for array in arrays), *method.reasons()]
+        method, parts = self.method, []
+        for part in chunks_of(method.candidates.numpy()):
+            outcome, candidates = method.outcome(part), method.candidates[part]
+            margin = ensemble.margin(torch.from_numpy(outcome.target), candidates)
+            state = compact(outcome, candidates.numpy(), margin.numpy(), ensemble.weight(margin).numpy())
+            parts.append((state, *pictured_classes(outcome.prediction, candidates.numpy())))
+        columns = (self.team.joined(np.concatenate(column)) for column in zip(*parts, strict=True))
         return EpochRecord(self.epochs_done, figures | method.figures, *columns)
 
     def state_dict(self) -> dict[str, Any]:
+        """Every process of a team must ask, and the leader's is the whole."""
         return {
             "epochs_done": self.epochs_done,
             "model": self.model.state_dict(),
@@ -148,7 +173,13 @@ class Trainer:
             "method": self.method.state_dict(),
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, whole: dict[str, Any]) -> None:
+        """Of a team, only the leader need have it."""
+
+        def share_of(share: slice) -> dict[str, Any]:
+            return whole | {"method": by_image(whole["method"], lambda values: values[share].contiguous())}
+
+        state = self.team.dealt(share_of)
         self.epochs_done = state["epochs_done"]
         self.model.load_state_dict(state["model"])
         self.method.load_state_dict(state["method"])

@@ -1,6 +1,5 @@
 """A run's array files: what it pinned at its start, each epoch's state of every image, and its checkpoint."""
 
-import io
 import pickle
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,10 +12,6 @@ import numpy as np
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import atomic_write, read_array, read_arrays, write_array
 from d2cnn_core.records import EpochRecord
-
-_ALL_CLASSES_UP_TO = 16
-_KEPT_CLASSES = 8
-_CHUNK = 50_000
 
 
 class Pinned(NamedTuple):
@@ -48,6 +43,16 @@ class Lesson(NamedTuple):
     """A row for each recent change of another label: the number of answers, the position, and the label before."""
 
 
+class Early(NamedTuple):
+    """Labels from before the first epoch, while the images are still being encoded."""
+
+    rows: np.ndarray
+    certain: np.ndarray
+    state: np.ndarray
+    figures: np.ndarray
+    """As JSON, with the number of `pictures` that it has seen."""
+
+
 @dataclass(frozen=True)
 class RunFiles:
     folder: Path
@@ -68,10 +73,8 @@ class RunFiles:
     def _epoch_path(self, epoch: int) -> Path:
         return self.folder / "epochs" / f"{epoch}.npy"
 
-    def save_epoch(self, record: EpochRecord, candidates: np.ndarray) -> None:
-        images = len(candidates)
-        chunks = (compact(record, candidates, slice(start, start + _CHUNK)) for start in range(0, images, _CHUNK))
-        write_array(self._epoch_path(record.epoch), images, chunks)
+    def save_epoch(self, record: EpochRecord) -> None:
+        write_array(self._epoch_path(record.epoch), len(record.state), [record.state])
 
     def epoch(self, epoch: int, part: slice | int | str = slice(None)) -> np.ndarray:
         """One record per image: label, runner_up, confidence, margin and weight; and for the `classes`
@@ -87,11 +90,26 @@ class RunFiles:
         with atomic_write(self.folder / "lesson.npz") as file:
             np.savez(file, **lesson._asdict())
 
+    def save_early(self, early: Early) -> None:
+        with atomic_write(self.folder / "early.npz") as file:
+            np.savez(file, **early._asdict())
+
+    def early(self) -> Early | None:
+        arrays = read_arrays(self.folder / "early.npz")
+        return Early(**arrays) if arrays else None
+
+    @property
+    def early_stamp(self) -> str:
+        return self._stamp("early.npz")
+
     @property
     def lesson_stamp(self) -> str:
-        """Changes whenever the lesson does."""
+        return self._stamp("lesson.npz")
+
+    def _stamp(self, name: str) -> str:
+        """Changes whenever the file does, and is empty if there is none."""
         with suppress(FileNotFoundError):
-            status = (self.folder / "lesson.npz").stat()
+            status = (self.folder / name).stat()
             return f"{status.st_ino}:{status.st_mtime_ns}"
         return ""
 
@@ -103,11 +121,11 @@ class RunFiles:
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         import torch
 
-        # Through memory, since torch's own writer hides the cause when the disk is full.
-        buffer = io.BytesIO()
-        torch.save(state, buffer)
         with atomic_write(self.folder / "checkpoint.pt") as file:
-            file.write(buffer.getbuffer())
+            try:
+                torch.save(state, file)
+            except RuntimeError as error:  # torch's writer hides the cause, such as a full disk, behind its own.
+                raise (error.__context__ or error) from None
 
     def checkpoint(self) -> dict[str, Any] | None:
         import torch
@@ -138,26 +156,3 @@ class RunFiles:
 def _read_lesson(path: Path, stamp: str) -> Lesson | None:
     arrays = read_arrays(path)
     return Lesson(**arrays) if arrays else None
-
-
-def compact(record: EpochRecord, candidates: np.ndarray, part: slice = slice(None)) -> np.ndarray:
-    """With many classes, keep the label, the best candidates, and the best others."""
-    target = record.target[part]
-    images, classes = target.shape
-    if classes <= _ALL_CLASSES_UP_TO:
-        kept = np.broadcast_to(np.arange(classes), target.shape)
-    else:
-        rank = target + candidates[part]
-        rank[np.arange(images), record.label[part]] = 3
-        kept = np.argpartition(-rank, _KEPT_CLASSES, axis=1)[:, :_KEPT_CLASSES]
-    width = (kept.shape[1],)
-    fields = [("label", "<i2"), ("runner_up", "<i2"), ("confidence", "<f4"), ("margin", "<f4"), ("weight", "<f4")]
-    by_class = [("target", "<f2", width), ("by_labels", "u1", width), ("by_picture", "u1", width)]
-    state = np.empty(images, [*fields, ("classes", "u1" if classes <= 256 else "<i2", width), *by_class])
-    for name, _ in fields:
-        state[name] = getattr(record, name)[part]
-    state["classes"] = kept
-    for name, _, _ in by_class:
-        values = getattr(record, name)[part]
-        state[name] = values if width == (classes,) else np.take_along_axis(values, kept, axis=1)
-    return state

@@ -48,7 +48,7 @@ def _download(title: str, name: str, table: Callable[[], pd.DataFrame]) -> None:
 
 def _send(workspace: Workspace, results: RunLabels, purpose: str) -> None:
     def table() -> pd.DataFrame:
-        now = learnt_labels(workspace, results.run)
+        now = learnt_labels(workspace, results.run, early=True)
         if purpose == "Audit":
             return draw_audit(workspace, now, count)
         return review_table(workspace, now, count, disputed=purpose == "Disagreements")
@@ -72,7 +72,7 @@ def _take_back(workspace: Workspace, results: RunLabels, purpose: str) -> None:
             try:
                 if purpose == "Audit":
                     said = record_audit(workspace, results, file, who, new_classes)
-                    said.append(audit(workspace, load_labels(workspace, results.run)).describe())
+                    said.append(audit(workspace, load_labels(workspace, results.run, early=True)).describe())
                 else:
                     said = record_answers(workspace, results.version, file, who, new_classes=new_classes)
                 notice(" ".join(said), "success")

@@ -39,6 +39,8 @@ def most_doubtful(workspace: Workspace, run: Run) -> None:
     moved, job = recently_moved(results), catch_up(workspace, results.run)
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         said = moved.describe() if moved else "Each answer teaches the run, which may then mend other labels."
+        if early := results.describe_early():
+            said = f"{early} They improve as the run goes on, and it will learn from your answers."
         st.caption(said + " Learning…" * bool(job and job.is_active), width="content")
         if moved and moved.earlier:
             address = st.session_state["address"] | {"moved": "true"}

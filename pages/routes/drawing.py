@@ -19,7 +19,7 @@ def metrics(results: RunLabels) -> list[dict[str, str]]:
     basis = (
         "It is in-sample, since this network trains on the images that it judges."
         if results.is_in_sample
-        else "It comes from heads that never saw the image."
+        else results.describe_early() or "It comes from heads that never saw the image."
     )
     shown = {
         "Resolved": (

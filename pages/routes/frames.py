@@ -45,12 +45,18 @@ def frame(workspace: Workspace, asked: FrameRequest) -> dict[str, Any]:
             break
         time.sleep(_LOOK_EVERY)
     status = {"live": live, "done": run.epochs_done, "progress": progress_of(workspace, run)[1] if live else ""}
-    return status | ({"frame": _frame(workspace, run, asked)} if asked.epoch <= run.epochs_done else {})
+    if not run.epochs_done and run.files.early_stamp:
+        return status | {"frame": _frame(workspace, run, asked, load_labels(workspace, run, early=True))}
+    if asked.epoch > run.epochs_done:
+        return status
+    return status | {
+        "frame": _frame(workspace, run, asked, load_labels(workspace, run, asked.epoch) if asked.epoch else None)
+    }
 
 
-def _frame(workspace: Workspace, run: Run, asked: FrameRequest) -> dict[str, Any]:
+def _frame(workspace: Workspace, run: Run, asked: FrameRequest, results: RunLabels | None) -> dict[str, Any]:
     version = workspace.versions.get(run.version_id)
-    results, dataset = load_labels(workspace, run, asked.epoch) if asked.epoch else None, version.dataset
+    dataset = version.dataset
     rows = _swapped([row for row in asked.rows if row < len(dataset)], asked.swap, dataset, results)
     pictures = thumbnail_addresses(workspace, version, np.array(rows, int)) if asked.pictures else [None] * len(rows)
     cards = [
@@ -58,8 +64,8 @@ def _frame(workspace: Workspace, run: Run, asked: FrameRequest) -> dict[str, Any
         for row, picture in zip(rows, pictures, strict=True)
     ]
     cards = with_scenes(cards, workspace, version, rows, results, CARD_SIDE if asked.pictures else None)
-    if results is None:
-        return {"epoch": 0, "cards": cards}
+    if results is None or not results.epoch:
+        return {"epoch": 0, "cards": cards, "metrics": results and metrics(results)}
     dots = results.label[results.rows[map_dots(len(results.rows))]].tolist() if asked.dots else None
     return {"epoch": asked.epoch, "cards": cards, "metrics": metrics(results), "plots": plots(results), "dots": dots}
 

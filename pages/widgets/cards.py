@@ -101,7 +101,7 @@ def gallery(cards: Sequence[Card], key: str, one_row: bool = False, clickable: b
     component("gallery")(key=key, data=data, on_opened_change=partial(note_opened, key))
 
 
-def page_of(rows: np.ndarray, key: str, size: int, noun: str) -> slice:
+def page_of(rows: np.ndarray, key: str, size: int = 24, noun: str = "image") -> slice:
     """A count and a pager. `key` should change with the filters, so that a new filter starts at the first page."""
     pages = max(1, -(-len(rows) // size))
     if st.session_state.get(key, 1) > pages:

@@ -50,7 +50,7 @@ def _dialog(workspace: Workspace, results: RunLabels) -> None:
         _votes(results, row)
     with right:
         _why(workspace, results, row)
-        if results.position[row] >= 0:
+        if results.position[row] >= 0 and results.epoch:
             _history(results, row)
     if results.position[row] >= 0 and SimilarImages(workspace.cache, results).is_available:
         _neighbours(workspace, results, row)

@@ -111,15 +111,15 @@ def delete_shown(workspace: Workspace, run: Run) -> None:
     use(workspace, run.project_id)
 
 
-def labels_of(shown: Shown) -> RunLabels:
-    """For a page that needs at least one finished epoch."""
+def labels_of(shown: Shown, early: bool = False) -> RunLabels:
+    """For a page that needs a finished epoch, or that can do with the `early` labels before it."""
     workspace, _, run = shown
     if run is None:
         _empty("This page fills once a run has finished its first epoch.", "Go to Train", partial(go_to, "train"))
-    if not run.epochs_done:
+    if not run.epochs_done and not (early and run.files.early()):
         _without_epochs(workspace, run)
     catch_up(workspace, run)
-    return load_labels(workspace, run)
+    return load_labels(workspace, run, early=early)
 
 
 def _without_epochs(workspace: Workspace, run: Run) -> None:
@@ -135,12 +135,14 @@ def _without_epochs(workspace: Workspace, run: Run) -> None:
                 st.button(
                     "Show an earlier run", type="primary", on_click=use, args=[workspace, run.project_id, earlier]
                 )
+            if run.files.early_stamp and st.button("Review its early labels", type="primary"):
+                go_to("review")
             if st.button("Go to Train"):
                 go_to("train")
             st.button("Delete this run", icon=":material/delete:", on_click=delete_shown, args=[workspace, run])
     st.stop()
 
 
-def results_page(title: str, lead: str) -> tuple[Workspace, RunLabels]:
+def results_page(title: str, lead: str, early: bool = False) -> tuple[Workspace, RunLabels]:
     shown = header(title, lead)
-    return shown.workspace, labels_of(shown)
+    return shown.workspace, labels_of(shown, early)

@@ -13,7 +13,7 @@ from pages.widgets.text import notice
 def reread(workspace: Workspace, run: Run) -> tuple[str, RunLabels]:
     """The labels as they are now, after the text by which to tell that they have changed since."""
     run = as_it_is_now(workspace, run)
-    return learning_news(workspace, run), load_labels(workspace, run)
+    return learning_news(workspace, run), load_labels(workspace, run, early=True)
 
 
 def show_learning(workspace: Workspace, run: Run, progress: bool = True) -> None:

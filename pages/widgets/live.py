@@ -40,13 +40,17 @@ def follow(job: Job, news: Callable[[], object] = lambda: None) -> None:
 
 def follow_run(workspace: Workspace, run: Run) -> None:
     """The same for a run, which may be driven by another process."""
-    drawn = time.monotonic()
+    drawn, early = time.monotonic(), bool(run.files.early_stamp)
 
     @st.fragment(run_every=_TRAINING_POLL_SECONDS if run.epochs_done else _POLL_SECONDS)
     def poll() -> None:
         now = as_it_is_now(workspace, run)
         is_due = not run.epochs_done or time.monotonic() - drawn > _REDRAW_SECONDS
-        if not is_live(workspace, now) or (is_due and now.epochs_done != run.epochs_done):
+        if (
+            not is_live(workspace, now)
+            or (is_due and now.epochs_done != run.epochs_done)
+            or early != bool(run.files.early_stamp)
+        ):
             st.rerun()
         _progress(*progress_of(workspace, now))
 

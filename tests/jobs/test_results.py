@@ -13,7 +13,7 @@ from d2cnn_core.jobs.results.review import doubtful_first
 from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.methods.problem import Problem
 from d2cnn_core.presets import make_recipe
-from d2cnn_core.records import EXCLUDED, EpochRecord
+from d2cnn_core.records import EXCLUDED, EpochRecord, pictured_classes
 from d2cnn_core.settings import Settings
 from d2cnn_core.workspace.run_files import RunFiles
 from tests.helpers import answer, read_csv, trained, write
@@ -95,7 +95,12 @@ def test_covering_rate_and_approximated_accuracy_use_held_out_images():
     candidates = np.array([[1, 1, 0], [1, 0, 0], [0, 0, 1]], bool)
     prediction = np.array([[0.6, 0.2, 0.2], [0.3, 0.7, 0], [0, 0, 1]])
     no_votes = pd.DataFrame({"row": [0], "label": [0], "count": [np.nan]})
-    record = EpochRecord(1, {}, *[np.zeros(3)] * 6, *[prediction] * 3)
+    record = EpochRecord(
+        1,
+        {},
+        np.zeros(3, [(name, float) for name in ("confidence", "margin", "weight")]),
+        *pictured_classes(prediction, candidates),
+    )
     found = estimates(record, Problem(candidates, no_votes, np.full(3, -1), np.array([0, 0, -1]), 1), 0.9)
     assert (found["covering_rate"], found["approximated_accuracy"]) == pytest.approx((0.5, 0.75 / 2))
 

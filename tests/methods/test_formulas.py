@@ -171,7 +171,7 @@ def test_the_trainer_follows_the_same_formulas():
         )
         assert loss(logits, torch.arange(4)).item() == pytest.approx(slow @ [1, 0.5, record.figures["T"]], rel=1e-4)
         loss.end_epoch()
-        np.testing.assert_allclose(record.target, loss.target, atol=1e-6)
+        np.testing.assert_allclose(trainer.method.ensembles["own"].target, loss.target, atol=1e-6)
 
 
 @pytest.mark.parametrize("fidelity", [0.0, 1.0])

@@ -41,7 +41,7 @@ def test_confidence_is_calibrated_and_never_certain():
 
 def test_held_out_predictions_cannot_echo_the_votes():
     _, truth, last = solve(Case(images=200, signal=0, accuracy=0.99))
-    assert (last.prediction.argmax(axis=1) == truth).mean() < 0.22
+    assert (last.pictured == truth).mean() < 0.22
 
 
 def test_overruling_and_its_switch():
@@ -84,7 +84,7 @@ def test_one_vote_is_kept_and_doubted_where_the_picture_disagrees():
     dataset, truth, last = solve(Case(votes=1, signal=5))
     wrong = voted(dataset) != truth
     assert (last.label == voted(dataset)).all()
-    assert (last.confidence[wrong] < 0.9).mean() > 0.97 and (last.runner_up == truth)[wrong].mean() > 0.95
+    assert (last.confidence[wrong] < 0.9).mean() > 0.97 and (last.state["runner_up"] == truth)[wrong].mean() > 0.95
     assert (last.confidence[~wrong] >= 0.9).mean() > 0.9
 
 

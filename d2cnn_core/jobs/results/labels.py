@@ -1,5 +1,6 @@
 """A run's labels at one epoch, with people's answers laid over them. The export and every page read this."""
 
+import json
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -185,6 +186,17 @@ class RunLabels:
         truth = self.version.truth
         return None if truth is None else accuracy(self.label[self.rows], truth[self.rows])
 
+    def describe_early(self) -> str:
+        """Empty once the run has an epoch."""
+        if self.epoch:
+            return ""
+        seen = f" and {self.figures['pictures'].iloc[0]:,} of {len(self.rows):,} pictures" * bool(
+            self.figures["pictures"].iloc[0]
+        )
+        return (
+            f"These early labels rest on the {'votes' if self.dataset.has_votes else 'candidates'}{seen or ' alone'}."
+        )
+
     def warnings(self) -> list[str]:
         candidates = self.dataset.candidates[self.rows]
         warnings = run_warnings(self.figures, self.state["label"], candidates, self.dataset.classes, self.run.recipe)
@@ -252,13 +264,18 @@ class RunLabels:
         return with_probabilities(table, soft_labels(self, np.arange(len(self.dataset))[chosen]), self.classes)
 
 
-def load_labels(workspace: Workspace, run: Run, epoch: int | None = None) -> RunLabels:
+def load_labels(workspace: Workspace, run: Run, epoch: int | None = None, early: bool = False) -> RunLabels:
     """With the answers as they are now, and what the run has learnt from them so far.
 
-    At an epoch that is named, it has learnt nothing from later answers.
+    At an epoch that is named, it has learnt nothing from later answers. `early` takes the labels that a run has before
+    its first epoch, as epoch 0.
     """
     lesson = run.files.lesson(run.epochs_done) if epoch is None else None
     workspace.runs.get(run.id)  # Says so if it was deleted.
+    if early and not run.epochs_done and (found := run.files.early()):
+        version, figures = workspace.versions.get(run.version_id), pd.DataFrame([json.loads(str(found.figures))])
+        pinned = Pinned(found.rows, found.certain, np.array(""), np.empty(0), np.empty(0))
+        return RunLabels(run, version, pinned, found.state, figures, place_answers(workspace, version))
     if not run.epochs_done:
         raise InputError(f'The run "{run.name}" has not finished an epoch, so it has no labels yet. Resume it first.')
     if not 1 <= (epoch := run.epochs_done if epoch is None else epoch) <= run.epochs_done:

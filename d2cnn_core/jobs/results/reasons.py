@@ -29,7 +29,9 @@ def reasons(workspace: Workspace, results: RunLabels, row: int) -> Reasons:
     state, label = results.state[position], int((results.predicted if results.answered[row] else results.label)[row])
     given = "Weighed votes" if results.dataset.votes_of(row) else "Candidates"
     given = "Photo's names" if "absent_names" in results.figures else given
-    if results.run.recipe.is_blind and results.dataset.predictions is None:
+    if not results.epoch:
+        sentences.append(results.describe_early())
+    elif results.run.recipe.is_blind and results.dataset.predictions is None:
         sentences.append(f"There was no picture, so the {given.lower()} decided.")
     elif "by_picture" in (state.dtype.names or ()):
         columns = {given: state["by_labels"] / 255, "Picture": state["by_picture"] / 255}

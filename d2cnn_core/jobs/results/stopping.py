@@ -75,7 +75,7 @@ def forecast(workspace: Workspace, results: RunLabels, accuracy: float) -> Forec
 def describe_review(workspace: Workspace, results: RunLabels) -> list[str]:
     moved, disputed = recently_moved(results), len(disputes(workspace, results.version))
     return [
-        *([moved.describe()] if moved else []),
+        *filter(None, [results.describe_early(), moved and moved.describe()]),
         f"With {counted(int(results.answered.sum()), 'image')} answered: {results.wrong.describe()}.",
         *[Message(f"Reviewers disagree on {counted(disputed, 'image')}.", "disputed")] * bool(disputed),
     ]

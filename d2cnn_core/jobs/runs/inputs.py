@@ -11,12 +11,13 @@ import numpy as np
 
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
-from d2cnn_core.files import atomic_write, read_arrays, write_array
+from d2cnn_core.files import atomic_write, read_arrays, taken, write_array
 from d2cnn_core.models.encoder import load_encoder
+from d2cnn_core.models.hub import Pretrained
 from d2cnn_core.models.projection import Projection, fit_projection, sample_step
 from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import OnProgress, Progress, silent
-from d2cnn_core.training.distributed import ALONE, Team
+from d2cnn_core.team import ALONE, Team
 from d2cnn_core.training.inference import FrozenEncoder
 from d2cnn_core.workspace.cache import Cache
 from d2cnn_core.workspace.cache.thumbnails import Cached
@@ -59,7 +60,7 @@ class InputMaker:
             lambda: self._projected(
                 _fingerprint(name, rows.tobytes()),
                 np.ones(len(rows), bool),
-                lambda part: features[rows[part]],
+                lambda part: taken(features, rows[part]),
                 projection,
             )
         )
@@ -98,8 +99,13 @@ class InputMaker:
     def _identity(self) -> str:
         return self._encoder.identity
 
-    def unencoded(self, digests: Sequence[str]) -> int:
-        return sum(len(self.cache.features.missing(self._identity, digests[part])) for part in _parts(len(digests)))
+    def has_encoded(self, digests: Sequence[str]) -> int:
+        """How many of them. It does not wait for an encoder that has yet to be downloaded."""
+        if not Pretrained(self.recipe.backbone, "backbone").is_here:
+            return 0
+        return len(digests) - sum(
+            len(self.cache.features.missing(self._identity, digests[part])) for part in _parts(len(digests))
+        )
 
     def _scan(self, source: ImageSource | None, paths: Sequence[str]) -> list[Cached]:
         """Decode, and encode each chunk while the next one decodes. The team shares out the encoding."""

@@ -26,7 +26,7 @@ def start_run(workspace: Workspace, run: Run, restart: bool = False, like: Run |
 
         if like:
             share_inputs(workspace, run, like)
-        train(workspace, run, report, restart=restart)
+        train(workspace, run, report, restart=restart, is_watched=True)
 
     submit(workspace, f"run {run.files.folder.name}", work, run.name, "heads" if like else "long")
 

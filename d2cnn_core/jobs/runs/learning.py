@@ -36,7 +36,8 @@ def _to_learn(results: RunLabels) -> np.ndarray:
 def is_behind(workspace: Workspace, results: RunLabels) -> bool:
     """A run that is training learns when it has ended, and a migrated one once there is a new answer."""
     return (
-        not np.array_equal(_to_learn(results), results.pinned.certain)
+        results.epoch > 0
+        and not np.array_equal(_to_learn(results), results.pinned.certain)
         and not is_live(workspace, results.run)
         and workspace.answers.has_new_reviews(results.run.project_id)
     )
@@ -57,9 +58,9 @@ def _refitted(workspace: Workspace, results: RunLabels, without: str | None, rep
     return results.but(results.answers, next_lesson(results, certain, state))
 
 
-def learnt_labels(workspace: Workspace, run: Run, report: OnProgress = silent) -> RunLabels:
+def learnt_labels(workspace: Workspace, run: Run, report: OnProgress = silent, early: bool = False) -> RunLabels:
     """With all that the answers teach. Where that cannot be had, the labels as they are, with a warning."""
-    results = load_labels(workspace, run)
+    results = load_labels(workspace, run, early=early)
     if not is_behind(workspace, results):
         return results
     try:
@@ -100,7 +101,8 @@ def catch_up(workspace: Workspace, run: Run) -> Job | None:
 def learning_news(workspace: Workspace, run: Run) -> str:
     """Catch up. The text changes whenever the run's labels may have, so take it before loading them."""
     job, action = catch_up(workspace, run), workspace.answers.last_action(run.project_id)
-    return f"{bool(job and job.is_active)} {action} {run.epochs_done} {run.state} {run.files.lesson_stamp}"
+    stamp = run.files.lesson_stamp or run.files.early_stamp
+    return f"{bool(job and job.is_active)} {action} {run.epochs_done} {run.state} {stamp}"
 
 
 def labels_without(

@@ -3,13 +3,14 @@
 import numpy as np
 
 from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.answers.placing import place_answers, taught_classes
+from d2cnn_core.jobs.answers.placing import Placed, place_answers, taught_classes
 from d2cnn_core.jobs.projects.contents import read_contents
 from d2cnn_core.jobs.projects.location import open_images
+from d2cnn_core.jobs.runs.early import WORTH_IT_FROM, EarlyLabels
 from d2cnn_core.jobs.runs.inputs import InputMaker, Inputs
 from d2cnn_core.models.projection import Projection
 from d2cnn_core.progress import OnProgress, silent
-from d2cnn_core.training.distributed import ALONE, Team
+from d2cnn_core.team import ALONE, Team
 from d2cnn_core.wording import examples
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.run_files import Pinned
@@ -22,7 +23,7 @@ def pinned_projection(pinned: Pinned) -> Projection | None:
 
 
 def prepare(
-    workspace: Workspace, run: Run, report: OnProgress = silent, team: Team = ALONE
+    workspace: Workspace, run: Run, report: OnProgress = silent, team: Team = ALONE, is_watched: bool = False
 ) -> tuple[np.ndarray, Pinned]:
     """The run's inputs, rebuilt if the cache has lost them. Its first call pins the images and the answers."""
     version = workspace.versions.get(run.version_id)
@@ -32,13 +33,32 @@ def prepare(
 
     dataset = version.dataset
     rows, projection = (pinned.rows, pinned_projection(pinned)) if pinned else (dataset.usable_rows, None)
-    inputs = make_inputs(InputMaker(workspace.cache, run.recipe, report, team), version, rows, projection)
+    # Taken before the encoding, so that the run does not depend on how many answers are given during it.
+    answers, maker = place_answers(workspace, version), InputMaker(workspace.cache, run.recipe, report, team)
+    if not pinned and team.size == 1 and run.recipe.reads_images and not run.recipe.on_pixels:
+        _label_early(workspace, run, version, answers, maker, is_watched)
+    inputs = make_inputs(maker, version, rows, projection)
     if pinned and not inputs.readable.all():
         lost = examples(dataset.paths(rows[~inputs.readable]))
         raise InputError(
             f"Images that this run trained on can no longer be read: {lost}. Put them back, or start a new run."
         )
-    return inputs.array, team.from_leader(lambda: _pin(workspace, run, version, rows[inputs.readable], inputs, pinned))
+    return inputs.array, team.from_leader(
+        lambda: _pin(workspace, run, version, rows[inputs.readable], inputs, pinned, answers)
+    )
+
+
+def _label_early(
+    workspace: Workspace, run: Run, version: Version, answers: Placed, maker: InputMaker, is_watched: bool
+) -> None:
+    rows = version.dataset.usable_rows
+    pictures = workspace.items.contents(answers.items[rows])["picture"]
+    rows, pictures = rows[pictures != ""], pictures[pictures != ""].tolist()
+    if len(rows) >= WORTH_IT_FROM and len(rows) - maker.has_encoded(pictures) >= WORTH_IT_FROM:
+        early = EarlyLabels(run, version.dataset, rows, taught_classes(version, answers)[rows], maker.report)
+        early.from_labels()
+        if is_watched:  # Each further look takes a moment from the encoding.
+            early.from_pictures(maker, open_images(version))
 
 
 def make_inputs(maker: InputMaker, version: Version, rows: np.ndarray, projection: Projection | None = None) -> Inputs:
@@ -61,13 +81,19 @@ def share_inputs(workspace: Workspace, run: Run, other: Run) -> None:
 
 
 def _pin(
-    workspace: Workspace, run: Run, version: Version, rows: np.ndarray, inputs: Inputs, earlier: Pinned | None
+    workspace: Workspace,
+    run: Run,
+    version: Version,
+    rows: np.ndarray,
+    inputs: Inputs,
+    earlier: Pinned | None,
+    answers: Placed,
 ) -> Pinned:
     if earlier:
         certain = earlier.certain
     else:
-        version = _as_the_files_are_now(workspace, run, version, rows, inputs)
-        certain = taught_classes(version, place_answers(workspace, version))[rows]
+        now = _as_the_files_are_now(workspace, run, version, rows, inputs)
+        certain = taught_classes(now, answers if now.id == version.id else place_answers(workspace, now))[rows]
     run.files.pin(pinned := pinned_for(inputs, rows, certain))
     return pinned
 

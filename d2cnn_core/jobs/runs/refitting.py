@@ -20,7 +20,6 @@ from d2cnn_core.training.device import pick_device
 from d2cnn_core.training.inference import last_features
 from d2cnn_core.training.loop import Trainer
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.run_files import compact
 from d2cnn_core.workspace.runs import Run, on_device
 
 _KEPT_SETTINGS = ("method", "overrule", "annotator_accuracy", "seed", "device")
@@ -37,7 +36,7 @@ def refit(workspace: Workspace, run: Run, dataset: Dataset, certain: np.ndarray,
             if isinstance(event, Progress):
                 report(Progress("Learning from the answers", event.done, epochs))
             elif event.epoch == epochs:
-                return compact(event, problem.candidates)
+                return event.state
         raise AssertionError("A run has no more epochs than its recipe.")
 
     if not run.recipe.on_pixels:

@@ -18,7 +18,6 @@ from d2cnn_core.presets import Recipe
 from d2cnn_core.progress import OnProgress, Progress, silent
 from d2cnn_core.training.loop import Trainer
 from d2cnn_core.workspace import Workspace
-from d2cnn_core.workspace.run_files import compact
 from d2cnn_core.workspace.runs import Run
 
 _REMEMBERED_ROWS = 1_000_000
@@ -66,5 +65,7 @@ class Session:
                 report(event)
             else:
                 last, figures[event.epoch] = event, epoch_figures(event, trainer, self._truth)
-        state, table = compact(last, self._problem.candidates), pd.DataFrame.from_dict(figures, orient="index")
-        return RunLabels(replace(self._run, recipe=recipe), self._version, self._pinned, state, table, self._answers)
+        table = pd.DataFrame.from_dict(figures, orient="index")
+        return RunLabels(
+            replace(self._run, recipe=recipe), self._version, self._pinned, last.state, table, self._answers
+        )

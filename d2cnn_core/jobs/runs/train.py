@@ -14,8 +14,8 @@ from d2cnn_core.jobs.runs.preparation import prepare
 from d2cnn_core.methods.problem import make_problem
 from d2cnn_core.progress import Halt, OnProgress, Progress, silent
 from d2cnn_core.records import EpochRecord
+from d2cnn_core.team import ALONE, Team
 from d2cnn_core.training.device import describe_choice
-from d2cnn_core.training.distributed import ALONE, Team
 from d2cnn_core.training.loop import Trainer
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
@@ -25,7 +25,12 @@ _CHECKPOINT_SHARE = 0.05
 
 
 def train(
-    workspace: Workspace, run: Run, report: OnProgress = silent, team: Team = ALONE, restart: bool = False
+    workspace: Workspace,
+    run: Run,
+    report: OnProgress = silent,
+    team: Team = ALONE,
+    restart: bool = False,
+    is_watched: bool = False,
 ) -> Run:
     """Start or resume. A finished run is returned as it is, unless `restart` asks for it to be trained again."""
     runs = workspace.runs
@@ -41,7 +46,7 @@ def train(
             run.files.clear_partial_files()
             if restart:
                 run.files.start_again()
-            _train(workspace, run, report, team)
+            _train(workspace, run, report, team, is_watched)
             runs.set_state(run, "finished")
         except BaseException as error:
             # On a full disk even this may fail. The run then shows as interrupted, which is true too.
@@ -59,15 +64,15 @@ def _ending(error: BaseException) -> tuple[str, str]:
     return "interrupted", ""
 
 
-def _train(workspace: Workspace, run: Run, report: OnProgress, team: Team) -> None:
+def _train(workspace: Workspace, run: Run, report: OnProgress, team: Team, is_watched: bool = False) -> None:
     version = workspace.versions.get(run.version_id)
-    inputs, pinned = prepare(workspace, run, report, team)
+    inputs, pinned = prepare(workspace, run, report, team, is_watched)
     trainer = Trainer(inputs, make_problem(version.dataset, pinned.rows, run.recipe, pinned.certain), run.recipe, team)
     # A restored database may have recorded fewer epochs than the checkpoint has seen.
-    checkpoint, recorded = team.from_leader(lambda: (run.files.checkpoint(), workspace.runs.get(run.id).epochs_done))
-    if checkpoint and checkpoint["epochs_done"] <= recorded:
+    checkpoint = (run.files.checkpoint() if team.leads else None) or {}
+    if team.from_leader(lambda: 0 < checkpoint.get("epochs_done", 0) <= workspace.runs.get(run.id).epochs_done):
         trainer.load_state_dict(checkpoint)
-    del checkpoint
+    checkpoint.clear()
     if team.leads:
         workspace.runs.forget_epochs_after(run, trainer.epochs_done)
     truth = None if version.truth is None else version.truth[pinned.rows]
@@ -83,16 +88,19 @@ def _train(workspace: Workspace, run: Run, report: OnProgress, team: Team) -> No
             report(event)
             continue
         if team.leads:
-            _record(workspace, run, trainer, event, truth)
-            if (started := time.monotonic()) >= next_checkpoint or event.epoch == run.recipe.epochs:
-                run.files.save_checkpoint(trainer.state_dict())
-                next_checkpoint = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
+            run.files.save_epoch(event)
+            workspace.runs.add_epoch(run, event.epoch, epoch_figures(event, trainer, truth))
+        started = time.monotonic()
+        if event.epoch == run.recipe.epochs or team.gather(started >= next_checkpoint)[0]:
+            _save_checkpoint(run, trainer)
+            next_checkpoint = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
         steer()
 
 
-def _record(workspace: Workspace, run: Run, trainer: Trainer, record: EpochRecord, truth: np.ndarray | None) -> None:
-    run.files.save_epoch(record, trainer.problem.candidates)
-    workspace.runs.add_epoch(run, record.epoch, epoch_figures(record, trainer, truth))
+def _save_checkpoint(run: Run, trainer: Trainer) -> None:
+    state = trainer.state_dict()
+    if trainer.team.leads:
+        run.files.save_checkpoint(state)
 
 
 def epoch_figures(record: EpochRecord, trainer: Trainer, truth: np.ndarray | None) -> dict[str, float]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch import distributed as dist
@@ -23,6 +24,11 @@ class Team:
     def leads(self) -> bool:
         """Only the leader writes to the workspace."""
         return self.rank == 0
+
+    @property
+    def share(self) -> slice:
+        """The images whose state this process holds. Image i is number i // size among them."""
+        return slice(self.rank, None, self.size)
 
     def wrap(self, model: nn.Module) -> nn.Module:
         if self.size == 1:
@@ -49,6 +55,28 @@ class Team:
         if self.size > 1:
             dist.broadcast_object_list(result)
         return result[0]
+
+    def joined(self, share: np.ndarray) -> np.ndarray:
+        """For the leader, the whole array of which each gives its share. The others get their own back."""
+        if self.size == 1:
+            return share
+        shares: list[Any] = [None] * self.size
+        dist.gather_object(share, shares if self.leads else None)
+        if not self.leads:
+            return share
+        whole = np.empty((sum(map(len, shares)), *share.shape[1:]), share.dtype)
+        for rank, each in enumerate(shares):
+            whole[rank :: self.size] = each
+        return whole
+
+    def dealt(self, share_of: Callable[[slice], T]) -> T:
+        """The leader cuts out each one's share."""
+        if self.size == 1:
+            return share_of(self.share)
+        mine: list[Any] = [None]
+        shares = [share_of(Team(rank, self.size).share) for rank in range(self.size)] if self.leads else None
+        dist.scatter_object_list(mine, shares)
+        return mine[0]
 
 
 ALONE = Team()
