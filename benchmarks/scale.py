@@ -1,4 +1,4 @@
-"""Time and memory as made-up datasets grow: python -m benchmarks.scale [million]."""
+"""Time and memory as made-up datasets grow: python -m benchmarks.scale [vectors | growth]."""
 
 import subprocess
 import sys
@@ -15,7 +15,8 @@ import psutil
 from scipy import sparse
 from scipy.io import savemat
 
-from benchmarks.app_speed import LAST_DRAWN, page_seconds
+from benchmarks.app_speed import KEY_TO_PAINT, LAST_DRAWN, page_seconds
+from benchmarks.released import ROOT, both_versions
 from benchmarks.reporting import seconds, show
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.export.writing import export
@@ -26,11 +27,20 @@ from tools.driving import chromium, new_page, serve
 from tools.toy_data import make_toy
 
 
+def _memory_of(process: psutil.Process) -> int:
+    """With its children's, and with whatever it has read of mapped files."""
+    total = process.memory_info().rss
+    for child in process.children():
+        with suppress(psutil.NoSuchProcess):
+            total += child.memory_info().rss
+    return total
+
+
 def _peak_gigabytes(process: subprocess.Popen[bytes]) -> float:
     peak, watched = 0, psutil.Process(process.pid)
     with suppress(psutil.NoSuchProcess):
         while process.poll() is None:
-            peak = max(peak, watched.memory_info().rss)
+            peak = max(peak, _memory_of(watched))
             time.sleep(0.05)
     return peak / 1e9
 
@@ -41,15 +51,30 @@ def watched_app(folder: Path) -> Iterator[tuple[str, Future[float]]]:
         yield server.address, watcher.submit(_peak_gigabytes, server.process)
 
 
-def clean(folder: Path, *arguments: object) -> dict[str, float]:
-    command = [sys.executable, "-m", "d2cnn_core", "clean", *map(str, arguments), "--out", "labels.csv"]
+def clean(folder: Path, *arguments: object, code: Path = ROOT) -> dict[str, float]:
+    command = [sys.executable, "-m", "d2cnn_core", "clean", *map(str, arguments), "--out", str(folder / "labels.csv")]
     started = time.perf_counter()
-    with subprocess.Popen([*command, "--workspace", "workspace"], cwd=folder) as process:
+    with subprocess.Popen([*command, "--workspace", str(folder / "workspace")], cwd=code) as process:
         peak = _peak_gigabytes(process)
     assert process.returncode == 0
-    runs = Workspace(folder / "workspace").runs
-    epoch = runs.figures(runs.all()[0])["seconds"].iloc[-1]
-    return {"clean": time.perf_counter() - started, "epoch": epoch, "peak GB, clean": peak}
+    taken, runs = time.perf_counter() - started, Workspace(folder / "workspace").runs
+    last = runs.figures(runs.all()[0]).iloc[-1]
+    return {"clean": taken, "epoch": last["seconds"], "peak GB, clean": peak, **last.filter(["accuracy"])}
+
+
+def pages(workspace: Path) -> dict[str, float]:
+    figures = {}
+    with watched_app(workspace) as (address, peak), chromium() as browser:
+        page = new_page(browser)
+        page.goto(address)
+        for visit in ("first", "again"):
+            figures |= {f"open {title}, {visit}": page_seconds(page, title) for title in LAST_DRAWN}
+        page_seconds(page, "Review")
+        keys = []
+        for _ in range(15):
+            keys.append(page.locator(".review").evaluate(KEY_TO_PAINT) / 1000)
+            page.wait_for_timeout(1000)
+    return figures | {"slowest of 15 review keys": max(keys), "peak GB, app": peak.result()}
 
 
 def images(folder: Path, count: int) -> dict[str, float]:
@@ -64,12 +89,7 @@ def images(folder: Path, count: int) -> dict[str, float]:
     figures["export"] = seconds(
         lambda: export(workspace, load_labels(workspace, workspace.runs.all()[0]), folder / "out.csv")
     )
-    with watched_app(workspace.folder) as (address, peak), chromium() as browser:
-        page = new_page(browser)
-        page.goto(address)
-        for visit in ("first", "again"):
-            figures |= {f"open {title}, {visit}": page_seconds(page, title) for title in LAST_DRAWN}
-    return figures | {"peak GB, app": peak.result()}
+    return figures | pages(workspace.folder)
 
 
 def write_vectors(path: Path, count: int = 1_000_000, classes: int = 100, width: int = 384) -> None:
@@ -85,12 +105,29 @@ def write_vectors(path: Path, count: int = 1_000_000, classes: int = 100, width:
     savemat(path, {"data": data, "partial_target": marks(truth) + wrong, "target": marks(truth)})
 
 
+def vectors(folder: Path) -> None:
+    write_vectors(file := folder / "vectors.mat")
+    with both_versions() as versions:
+        table = pd.DataFrame({name: clean(folder / name, file, code=code) for name, code in versions.items()})
+    show("A million vectors of 384 features and 100 classes", table.assign(ratio=table["now"] / table["released"]))
+    show("Its pages, seconds", pages(folder / "now" / "workspace"))
+
+
+def growth(folder: Path) -> None:
+    """Narrower, since a .mat file of that version holds at most 4 GB."""
+    figures = {}
+    for count in (1_000_000, 5_000_000):
+        write_vectors(file := folder / f"{count}.mat", count, classes=20, width=32)
+        figures[count] = clean(folder / str(count), file)
+    table = pd.DataFrame(figures)
+    show("Vectors of 32 features and 20 classes", table.assign(ratio=table[5_000_000] / table[1_000_000]))
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        if sys.argv[1:] == ["million"]:
-            write_vectors(folder / "vectors.mat")
-            show("A million vectors of 100 classes, seconds", clean(folder, "vectors.mat"))
+        if sys.argv[1:]:
+            {"vectors": vectors, "growth": growth}[sys.argv[1]](folder)
         else:
             table = pd.DataFrame({count: images(folder / str(count), count) for count in (10_000, 100_000)})
             show("Seconds, by number of images", table.assign(ratio=table[100_000] / table[10_000]))

@@ -1,7 +1,6 @@
 """Writing files so that a crash never leaves half of one, and reading back what may be damaged."""
 
 import hashlib
-import mmap
 import os
 import shutil
 import time
@@ -65,12 +64,6 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def chunks_of(array: np.ndarray, cells: int = 2_000_000) -> Iterator[slice]:
-    """Ranges of its rows, small enough that what is computed from one takes little memory."""
-    step = max(1, cells * len(array) // max(1, array.size))
-    return (slice(start, start + step) for start in range(0, len(array), step))
-
-
 def write_array(destination: Path, rows: int, chunks: Iterable[np.ndarray]) -> None:
     """Stream an array to a .npy file. Unlike writing through a memory map, a full disk is an ordinary error."""
     with atomic_write(destination) as file:
@@ -92,14 +85,6 @@ def read_array(path: Path) -> np.ndarray | None:
         return np.load(path, mmap_mode="r")
     except UNREADABLE:
         return None
-
-
-def taken(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """A copy of these rows. What was read of a mapped file is let go, or all of it would come to count as memory."""
-    copy = array[rows]
-    if isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        array.base.madvise(mmap.MADV_DONTNEED)
-    return copy
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray] | None:

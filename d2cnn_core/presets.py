@@ -187,7 +187,7 @@ def _fine_tuning(preset: str) -> dict[str, Any]:
 def _passes(images: int, has_votes: bool, classes: int) -> int:
     """A large set gets enough steps from fewer. Votes on a few classes settle sooner than sets, or many classes."""
     if images > 200_000:
-        return 10
+        return min(10, max(4, round(3_000_000 / images)))
     return min(20, max(12, round(180_000 / images))) if has_votes and classes <= 20 else 30
 
 

@@ -1,6 +1,7 @@
-"""Settings of the whole process, for the programs that own theirs. The Python API leaves them alone."""
+"""The whole process's memory. Only the programs that own their process change its settings, and not the API."""
 
 import ctypes
+import gc
 import platform
 from functools import cache
 
@@ -14,3 +15,13 @@ def keep_freed_memory() -> None:
         mallopt(mmap_threshold, 32 << 20)
         mallopt(trim_threshold, 512 << 20)
         mallopt(top_pad, 64 << 20)
+
+
+def give_back_freed_memory() -> None:
+    """What a large import has left free would else stay with the process through the whole run."""
+    import pyarrow
+
+    gc.collect()
+    pyarrow.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,6 +1,7 @@
 """What a method is given to learn from. It never holds a true label."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ class Problem:
     naming: Naming | None = None
     """Where the images are regions that are decided together."""
 
-    @property
+    @cached_property
     def is_held_out(self) -> bool:
         """Whether every image has a head that never trains on it."""
         return bool((self.fold >= 0).all())

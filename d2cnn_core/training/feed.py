@@ -5,18 +5,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from d2cnn_core.large_arrays import row_reader
 from d2cnn_core.presets import Recipe
 
 _RESIDENT_BYTES = 512 << 20
 
 
 class Feed:
-    """Keeps the inputs on the device where they fit. Otherwise each batch is read from the memory map."""
+    """Keeps the inputs on the device where they fit. Otherwise each batch is read from their file."""
 
     def __init__(self, inputs: np.ndarray, recipe: Recipe, device: torch.device, views: int = 1) -> None:
         self._inputs, self._recipe, self._device, self._views = inputs, recipe, device, views
         room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _RESIDENT_BYTES
         self._resident = torch.tensor(np.asarray(inputs), device=device) if inputs.nbytes <= room else None
+        self._read = row_reader(inputs) if self._resident is None else inputs.__getitem__
         if self._resident is not None and not recipe.on_pixels and 4 * inputs.size <= room // 4:
             self._resident = self._resident.float()  # Once, and not for every batch.
 
@@ -40,7 +42,7 @@ class Feed:
         if self._resident is not None:
             inputs = self._resident.index_select(0, device_rows)
         else:
-            inputs = torch.from_numpy(self._inputs[rows.numpy()])
+            inputs = torch.from_numpy(self._read(rows.numpy()))
             on_cuda = self._device.type == "cuda"
             inputs = (inputs.pin_memory() if on_cuda else inputs).to(self._device, non_blocking=on_cuda)
         if not self._recipe.on_pixels:

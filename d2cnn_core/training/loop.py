@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from d2cnn_core.errors import RunError
-from d2cnn_core.files import chunks_of
+from d2cnn_core.large_arrays import chunks_of
 from d2cnn_core.methods import ensemble, losses, method_class
 from d2cnn_core.methods.base import by_image
 from d2cnn_core.methods.d2cnn import D2CNN
@@ -45,7 +45,7 @@ class Trainer:
         self._fold = torch.from_numpy(problem.fold).to(self.device)
         teaches = (problem.fold != np.arange(problem.heads)[:, None]) & (problem.certain != EXCLUDED)
         worth = np.where(problem.is_outvoted(), _OUTVOTED_WORTH, 1) if recipe.folds else 1
-        self._teaches = torch.from_numpy(teaches * np.uint8(worth)).to(self.device)
+        self._teaches = torch.from_numpy((teaches * np.uint8(worth)).T.copy()).to(self.device)
         self._bfloat16 = recipe.on_pixels and uses_bfloat16(recipe.precision, self.device)
         self._forward: Any = team.wrap(self.model)
         if recipe.compile:
@@ -122,7 +122,7 @@ class Trainer:
 
     def _shares(self, rows: Tensor, coefficients: dict[str, float]) -> Tensor:
         """heads × batch: each image's part in a head's loss, which is 0 where the head leaves it out."""
-        trains = self._teaches.index_select(1, rows).float()
+        trains = self._teaches.index_select(0, rows).T.contiguous().float()
         scale = self.team.size / (1 + coefficients.get("temporal", 0.0) * self.recipe.normalise_loss)
         return trains.mul_(scale / trains.sum(dim=1, keepdim=True).clamp_(min=1))
 

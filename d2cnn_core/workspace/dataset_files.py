@@ -18,8 +18,7 @@ from d2cnn_core.data.regions.naming import NamingRules
 from d2cnn_core.data.studio import StudioProject
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import UNREADABLE, read_array, write_array, write_bytes
-
-_CHUNK = 50_000
+from d2cnn_core.large_arrays import pieces_of
 
 
 def write_dataset(parent: Path, dataset: Dataset, truth: np.ndarray | None) -> str:
@@ -37,18 +36,16 @@ def write_dataset(parent: Path, dataset: Dataset, truth: np.ndarray | None) -> s
         "names.json": json.dumps(names).encode(),
     }
     arrays = {"truth.npy": truth, "features.npy": dataset.features, "predictions.npy": dataset.predictions}
-    pieces = {
-        name: np.array_split(array, -(-len(array) // _CHUNK)) for name, array in arrays.items() if array is not None
-    }
+    present = {name: array for name, array in arrays.items() if array is not None}
     fingerprint = hashlib.blake2b(b"".join(files.values()), digest_size=12)
-    for chunk in chain.from_iterable(pieces.values()):
-        fingerprint.update(chunk.tobytes())
+    for chunk in chain.from_iterable(map(pieces_of, present.values())):
+        fingerprint.update(chunk.data)
     folder = parent / fingerprint.hexdigest()
     for name, content in files.items():
         _keep(folder / name, content)
-    for name, chunks in pieces.items():
+    for name, array in present.items():
         if read_array(folder / name) is None:
-            write_array(folder / name, len(dataset), chunks)
+            write_array(folder / name, len(dataset), pieces_of(array))
     return folder.name
 
 

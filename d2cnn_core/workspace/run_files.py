@@ -106,11 +106,15 @@ class RunFiles:
     def lesson_stamp(self) -> str:
         return self._stamp("lesson.npz")
 
+    def stamp(self, epoch: int) -> list[str]:
+        """Of all that this epoch's labels are read from."""
+        return list(map(self._stamp, ("pinned.npz", "early.npz", "lesson.npz", f"epochs/{epoch}.npy")))
+
     def _stamp(self, name: str) -> str:
         """Changes whenever the file does, and is empty if there is none."""
         with suppress(FileNotFoundError):
             status = (self.folder / name).stat()
-            return f"{status.st_ino}:{status.st_mtime_ns}"
+            return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
         return ""
 
     def lesson(self, epoch: int) -> Lesson | None:

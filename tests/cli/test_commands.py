@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import d2cnn_core
-from d2cnn_core.jobs.runs import inputs
-from d2cnn_core.workspace.cache import thumbnails
+from d2cnn_core.data.images import sources
+from d2cnn_core.training import inference
 from tests.helpers import QUICK, SAMPLES, read, read_csv, sets, votes, write
 
 COLUMNS = [
@@ -79,8 +79,8 @@ def test_predict(d2cnn, toy, encoder, pretrained):
 def test_tune_encodes_once_and_exports_its_choice(d2cnn, toy, encoder, workspace, monkeypatch):
     flags = ("--images", toy.images, "--backbone", encoder, "--image-size", 28, "--epochs", 5)
     d2cnn("clean", toy.votes, *flags, "--out", "first.csv")
-    monkeypatch.setattr(thumbnails, "decode", None)
-    monkeypatch.setattr(inputs, "FrozenEncoder", None)
+    monkeypatch.setattr(sources, "decode", None)
+    monkeypatch.setattr(inference, "load_encoder", None)
     outcome = d2cnn(
         "tune",
         toy.votes,

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from d2cnn_core.data import limits
+from d2cnn_core.data.images import sources
 from d2cnn_core.data.images.decoding import UnreadableImage, decode
 from d2cnn_core.data.images.sources import open_source
-from d2cnn_core.workspace.cache import thumbnails
 from tests.helpers import SAMPLES, write
 
 IMAGES = SAMPLES / "images"
@@ -66,7 +66,7 @@ def test_only_changed_files_are_decoded_again(workspace, toy, monkeypatch):
     before = scan(workspace, toy.images, "000.png", "001.png")
     shutil.copy(IMAGES / "upright.png", toy.images / "001.png")
     decoded = []
-    monkeypatch.setattr(thumbnails, "decode", lambda data, name, side: decoded.append(name) or decode(data, name, side))
+    monkeypatch.setattr(sources, "decode", lambda data, name, side: decoded.append(name) or decode(data, name, side))
     after = scan(workspace, toy.images, "000.png", "001.png")
     assert decoded == ["001.png"]
     assert after[0] == before[0] and after[1].digest != before[1].digest

@@ -83,7 +83,7 @@ def test_comparing_runs(workspace, toy):
 def test_history_stays_small_with_many_classes(tmp_path):
     dataset, _ = simulate(Case(images=300, classes=100), seed=0)
     last = train_on_features(dataset, dataset.features, np.arange(300), Settings(epochs=1))
-    RunFiles(tmp_path).save_epoch(last, dataset.candidates)
+    RunFiles(tmp_path).save_epoch(last)
     state = RunFiles(tmp_path).epoch(1)
     assert state.itemsize == 56
     kept = np.zeros_like(dataset.candidates)

@@ -55,15 +55,9 @@ def test_a_convolutional_encoder(workspace, toy, tmp_path):
     )
 
 
-def test_a_missing_encoder_says_what_to_do(workspace, toy, monkeypatch):
-    from transformers import AutoModel
-
-    def offline(*arguments, **flags):
-        raise OSError("no connection")
-
-    monkeypatch.setattr(AutoModel, "from_pretrained", offline)
+def test_a_missing_encoder_says_what_to_do(workspace, toy):
     with pytest.raises(InputError, match=r"connect to the internet.*small-cnn as the backbone"):
-        trained(workspace, toy, backbone="auto")
+        trained(workspace, toy, backbone="nobody/nothing")
     assert workspace.runs.all()[0].state == "failed"
 
 

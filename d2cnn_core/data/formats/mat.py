@@ -10,9 +10,8 @@ import numpy as np
 from d2cnn_core.data import limits
 from d2cnn_core.data.votes import Ballot, Reading
 from d2cnn_core.errors import InputError
-from d2cnn_core.files import chunks_of, write_array
-
-_LARGE = 10_000_000
+from d2cnn_core.files import write_array
+from d2cnn_core.large_arrays import LARGE, gathered, pieces_of
 
 
 def load_variables(path: Path, *names: str) -> dict[str, Any]:
@@ -24,7 +23,11 @@ def load_variables(path: Path, *names: str) -> dict[str, Any]:
             content = pool.submit(_load_apart, path, names, Path(folder)).result()
         except loky.BrokenProcessPool:
             raise InputError(f"{path.name} is damaged, or too large for the memory. Save or copy it again.") from None
-        return {name: np.load(value) if isinstance(value, Path) else value for name, value in content.items()}
+        return {name: _handed_over(value) if isinstance(value, Path) else value for name, value in content.items()}
+
+
+def _handed_over(path: Path) -> np.ndarray:
+    return gathered((matrix := np.load(path, mmap_mode="r")).shape, pieces_of(matrix))
 
 
 def _load_apart(path: Path, names: Sequence[str], folder: Path) -> dict[str, Any]:
@@ -33,9 +36,9 @@ def _load_apart(path: Path, names: Sequence[str], folder: Path) -> dict[str, Any
 
     content = loadmat(path, variable_names=names)
     for name in names:
-        if isinstance(matrix := content.get(name), np.ndarray) and matrix.dtype.kind == "f" and matrix.size > _LARGE:
+        if isinstance(matrix := content.get(name), np.ndarray) and matrix.dtype.kind == "f" and matrix.size > LARGE:
             content[name] = folder / f"{name}.npy"
-            write_array(content[name], len(matrix), (matrix[part].astype(np.float32) for part in chunks_of(matrix)))
+            write_array(content[name], len(matrix), pieces_of(matrix))
     return content
 
 
@@ -45,7 +48,7 @@ def read(path: Path) -> Reading:
     try:
         content = load_variables(path, "data", "partial_target", "target")
         data = content["data"]
-        features = np.asarray(data.toarray() if sparse.issparse(data) else data, dtype=np.float32)
+        features = np.asanyarray(data.toarray() if sparse.issparse(data) else data, dtype=np.float32)
         candidates = _label_rows(content["partial_target"], len(features))
         truth = _label_rows(content["target"], len(features)) if "target" in content else None
     except KeyError as error:
@@ -57,14 +60,15 @@ def read(path: Path) -> Reading:
     except Exception as error:  # SciPy raises many kinds for damaged files.
         raise InputError(f"{path.name} cannot be read as a partial-label benchmark: {error}.") from None
     limits.ROWS.check(len(features), path.name)
-    if features.ndim != 2 or not features.size or not np.isfinite([features.min(), features.max()]).all():
+    extremes = np.array([(piece.min(), piece.max()) for piece in pieces_of(features) if piece.size])
+    if features.ndim != 2 or not features.size or not np.isfinite(extremes).all():
         raise InputError(f"{path.name}: data must be a matrix of finite numbers, one row per example.")
     ballots = [Ballot(str(row + 1), labels) for row, labels in enumerate(candidates)]
     true_names = ["".join(row[:1]) for row in truth] if truth else None
     notes = []
-    if features.min() >= 0:
+    if extremes.min() >= 0:
         # In counts and histograms, a few large values would drown the rest.
-        np.sqrt(features, out=features)
+        features = gathered(features.shape, map(np.sqrt, pieces_of(features)))
         notes.append("Its features are never negative, as in histograms, so their square roots are used.")
     return Reading("MATLAB benchmark", ballots, notes, features=features, truth=true_names)
 

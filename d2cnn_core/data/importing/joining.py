@@ -13,6 +13,7 @@ from d2cnn_core.data.importing.assembly import Imported
 from d2cnn_core.data.names import spelling_key
 from d2cnn_core.data.tables.headings import ITEM_NAMES, LABEL_NAMES, column_key
 from d2cnn_core.errors import InputError
+from d2cnn_core.large_arrays import chunks_of, gathered, pieces_of
 from d2cnn_core.paths import full_path
 from d2cnn_core.wording import counted, examples
 
@@ -26,14 +27,15 @@ def read_embeddings(given: Vectors, notes: list[str], of_regions: bool = False) 
     if strays := [at for at, column in enumerate(found.columns) if column_key(column) in _NO_FEATURES]:
         notes.append(f"{found.origin}: not taken for features: {examples(found.columns[at] for at in strays)}.")
         found = found._replace(values=np.delete(found.values, strays, axis=1))
-    if len(broken := np.flatnonzero(~np.isfinite(found.values).all(axis=1))) or not found.values.size:
+    is_finite = np.concatenate([np.isfinite(piece).all(axis=1) for piece in pieces_of(found.values)])
+    if len(broken := np.flatnonzero(~is_finite)) or not found.values.size:
         which = examples(found.names[at] for at in broken) or "every image"
         raise InputError(f"{found.origin} has NaN, infinite or missing numbers for {which}. Mend or remove those rows.")
     return found
 
 
-def _spread(found: NamedVectors, dataset: Dataset, notes: list[str]) -> np.ndarray:
-    """A row for each image, which is NaN where there is none."""
+def _places(found: NamedVectors, dataset: Dataset, notes: list[str]) -> np.ndarray:
+    """Where each image's row is, or -1."""
     images, rows = dataset.names, dataset.rows_named(found.names)
     if (rows < 0).all():
         raise InputError(
@@ -44,12 +46,12 @@ def _spread(found: NamedVectors, dataset: Dataset, notes: list[str]) -> np.ndarr
         notes.append(
             f"{found.origin}: skipped {counted(len(strangers), 'name')} of no image: {examples(strangers, 3)}."
         )
-    spread = np.full((len(images), found.values.shape[1]), np.nan, np.float32)
-    spread[rows[rows >= 0]] = found.values[rows >= 0]
+    places = np.full(len(images), -1)
+    places[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
     for at in np.flatnonzero(pd.Series(rows).duplicated(keep=False) & (rows >= 0)):
-        if not np.array_equal(spread[rows[at]], found.values[at], equal_nan=True):
+        if not np.array_equal(found.values[places[rows[at]]], found.values[at], equal_nan=True):
             raise InputError(f"{found.origin} has several different rows for {images[rows[at]]}. Keep one.")
-    return spread
+    return places
 
 
 def _noted(imported: Imported, given: Vectors, notes: list[str]) -> Imported:
@@ -64,15 +66,17 @@ def with_embeddings(imported: Imported, given: Vectors) -> Imported:
     if dataset.features is not None:
         raise InputError("A .mat file brings its own features, so it takes no embeddings.", "embeddings")
     found = read_embeddings(given, notes, dataset.has_regions)
-    features = _spread(found, dataset, notes)
-    lacking, states = np.isnan(features[:, 0]), dataset.images["state"]
+    places, shape = _places(found, dataset, notes), (len(dataset), found.values.shape[1])
+    lacking, states = places < 0, dataset.images["state"]
+    parts = chunks_of(places, 5000)
+    features = gathered(shape, (np.where(lacking[part, None], 0, found.values[places[part]]) for part in parts))
     notes.append(
         f"{found.origin} gives {counted(features.shape[1], 'feature')} for {counted(int((~lacking).sum()), 'image')}."
     )
     if lacking.any():
         notes.append(f"Without an embedding, and so without a label: {examples(dataset.names[lacking], 3)}.")
     images = dataset.images.assign(state=states.where(states == "excluded", np.where(lacking, "missing", "ok")))
-    dataset = replace(dataset, images=images, features=np.nan_to_num(features, copy=False), is_embedded=True)
+    dataset = replace(dataset, images=images, features=features, is_embedded=True)
     return replace(_noted(imported, given, notes), dataset=dataset)
 
 
@@ -96,7 +100,9 @@ def with_predictions(imported: Imported, given: Vectors) -> Imported:
     shares = _probabilities(found._replace(values=found.values[:, list(names)]), notes)
     merged = shares @ (np.array(meant)[:, None] == np.arange(len(codes)))
     with np.errstate(invalid="ignore"):  # A row with nothing on any class becomes NaN, as one that is not there.
-        predictions = _spread(found._replace(values=merged / merged.sum(axis=1, keepdims=True)), dataset, notes)
+        found = found._replace(values=merged / merged.sum(axis=1, keepdims=True))
+    places = _places(found, dataset, notes)
+    predictions = np.where(places[:, None] < 0, np.nan, found.values[places]).astype(np.float32)
     predictions[:, np.setdiff1d(np.arange(len(codes)), meant)] = np.nan
     images, classes = (int((~np.isnan(predictions)).any(axis=axis).sum()) for axis in (1, 0))
     notes.append(

@@ -11,6 +11,7 @@ from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
 from d2cnn_core.files import content_hash
 from d2cnn_core.jobs.projects.location import open_images
+from d2cnn_core.large_arrays import pieces_of
 from d2cnn_core.progress import OnProgress, Progress, silent
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.items import has_content
@@ -23,7 +24,9 @@ def read_contents(
     """path, checksum, picture and problem for each image. It decodes them into the cache, where training finds them."""
     columns = {name: np.full(len(dataset), "", object) for name in ("checksum", "picture", "problem")}
     if dataset.features is not None and not dataset.is_embedded:  # Its rows have only numbers for names.
-        columns["checksum"][:] = [content_hash(vector.tobytes()) for vector in np.asarray(dataset.features)]
+        columns["checksum"][:] = [
+            content_hash(vector.tobytes()) for piece in pieces_of(dataset.features) for vector in piece
+        ]
     elif source:
         rows, done = np.flatnonzero(dataset.names.isin(source.files)), 0
         for chunk in workspace.cache.thumbnails.scan(source, dataset.paths(rows)):

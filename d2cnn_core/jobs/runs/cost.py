@@ -8,12 +8,13 @@ import psutil
 
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.presets import Recipe
+from d2cnn_core.settings import DEFAULT_ENCODER
 from d2cnn_core.wording import describe_duration
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.versions import Version
 
 # Seconds per image on two laptop-class cores: an epoch at 28 px, or one pass through the default encoder.
-_SECONDS = {"small-cnn": 1 / 4000, "resnet20": 1 / 900, "encode": 1 / 60, "fine-tune": 1 / 15}
+_SECONDS = {"small-cnn": 1 / 4000, "resnet20": 1 / 900, "quick": 1 / 120, "exact": 1 / 60, "fine-tune": 1 / 15}
 
 
 def describe_cost(workspace: Workspace, version: Version, recipe: Recipe, hardware: str) -> str:
@@ -27,13 +28,14 @@ def describe_cost(workspace: Workspace, version: Version, recipe: Recipe, hardwa
         per_image = _SECONDS["fine-tune"] if recipe.fine_tune else _SECONDS[recipe.backbone] * (side / 28) ** 2
         input_bytes = side**2 * (1 if recipe.grey else 3)
     else:
-        per_image, input_bytes = 5e-6 + 4e-7 * classes, 768
+        per_image, input_bytes = 5e-6 + 2e-7 * classes, 768
     time = f"{_span(images * recipe.epochs * per_image / speed + 1)} of training"
     if encodes:
-        time += f", after {_span(images * _SECONDS['encode'] / speed + 3)} of encoding the first time"
+        encoding = "quick" if (recipe.backbone, recipe.precision) == (DEFAULT_ENCODER, "auto") else "exact"
+        time += f", after {_span(images * _SECONDS[encoding] / speed + 3)} of encoding the first time"
     memory = (
         1e9
-        + images * classes * (120 if METHODS[recipe.method].weighs_evidence else 48)
+        + images * classes * (120 if METHODS[recipe.method].weighs_evidence else 12)
         + min(images * input_bytes, 5e8)
     )
     disk = images * (

@@ -11,7 +11,8 @@ import numpy as np
 
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.errors import InputError
-from d2cnn_core.files import atomic_write, read_arrays, taken, write_array
+from d2cnn_core.files import atomic_write, read_arrays, write_array
+from d2cnn_core.large_arrays import taken
 from d2cnn_core.models.encoder import load_encoder
 from d2cnn_core.models.hub import Pretrained
 from d2cnn_core.models.projection import Projection, fit_projection, sample_step

@@ -11,7 +11,9 @@ from d2cnn_core.analysis.estimates import estimates
 from d2cnn_core.analysis.scoring import accuracy
 from d2cnn_core.errors import explain
 from d2cnn_core.jobs.runs.preparation import prepare
+from d2cnn_core.large_arrays import LARGE
 from d2cnn_core.methods.problem import make_problem
+from d2cnn_core.process import give_back_freed_memory
 from d2cnn_core.progress import Halt, OnProgress, Progress, silent
 from d2cnn_core.records import EpochRecord
 from d2cnn_core.team import ALONE, Team
@@ -67,6 +69,8 @@ def _ending(error: BaseException) -> tuple[str, str]:
 def _train(workspace: Workspace, run: Run, report: OnProgress, team: Team, is_watched: bool = False) -> None:
     version = workspace.versions.get(run.version_id)
     inputs, pinned = prepare(workspace, run, report, team, is_watched)
+    if inputs.size > LARGE:
+        give_back_freed_memory()
     trainer = Trainer(inputs, make_problem(version.dataset, pinned.rows, run.recipe, pinned.certain), run.recipe, team)
     # A restored database may have recorded fewer epochs than the checkpoint has seen.
     checkpoint = (run.files.checkpoint() if team.leads else None) or {}
