@@ -58,16 +58,18 @@ def first_review(folder: Path) -> dict[str, float]:
     return figures
 
 
-def main(folders: list[Path], float32: bool = True, review: bool = False) -> None:
+def main(folders: list[Path], rounds: int = 1, slowest: bool = True, review: bool = False) -> None:
+    """--no-slowest leaves out the released commit in float32."""
     for folder in map(Path.resolve, folders):
         if review:
             show(folder.name, first_review(folder))
             continue
         with both_versions() as code:
-            cases = {name: case for name, case in CASES.items() if float32 or case[1] == "auto"}
-            table = pd.DataFrame(
-                {name: cleaned(code[which], folder, precision) for name, (which, precision) in cases.items()}
-            ).T
+            cases = [(name, *case) for name, case in CASES.items() if slowest or case != ("released", "float32")]
+            rows = [
+                {"case": name} | cleaned(code[which], folder, precision) for name, which, precision in rounds * cases
+            ]
+        table = pd.DataFrame(rows).groupby("case", sort=False).median()
         show(folder.name, table.assign(ratio=table["seconds"] / table["seconds"]["now"]))
 
 

@@ -77,8 +77,8 @@ def matrix_product_rate(device: torch.device, bfloat16: bool) -> float:
     return 2 * side**3 / median(seconds(lambda: (matrix @ matrix)[0, 0].item()) for _ in range(9))
 
 
-def main(precision: str = "auto", device: str = "auto", compile: bool = False) -> None:
-    settings, chosen = Settings(precision=precision, device=device, compile=compile), pick_device(device)
+def main(precision: str = "auto", device: str = "auto", compile: bool = False, epochs: int | None = None) -> None:
+    settings, chosen = Settings(precision=precision, device=device, compile=compile, epochs=epochs), pick_device(device)
     with tempfile.TemporaryDirectory() as folder:
         benchmark_set = load_set(Workspace(folder), Source(dataset="fm-v3"), settings)
         # First, since the product changes the allocator's settings for the whole process.

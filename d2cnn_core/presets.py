@@ -8,7 +8,7 @@ from d2cnn_core.catalogue import METHODS
 from d2cnn_core.settings import DEFAULT_ENCODER, SCRATCH_BACKBONES, Settings
 from d2cnn_core.steering import SYMBOLS, describe_values, parse_turns
 
-_MOST_WEIGHED_CELLS = 20_000_000
+MOST_WEIGHED_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +36,8 @@ class Recipe(Settings):
     shift: int = 0
     augmentation: str = "balanced"
     """random, as in the paper; or balanced, which alternates flips, ends without shifts, and predicts both ways."""
+    freezes: bool = False
+    """Stop training the first layers early."""
     grey: bool = False
     own_pooling: bool = False
     """Pool as the encoder was built to. Runs of format 1 took every first token for a class token."""
@@ -101,7 +103,7 @@ def make_recipe(
     elif settings.fine_tune:
         values = _fine_tuning(settings.preset)
     elif backbone in SCRATCH_BACKBONES:
-        values = _from_scratch(settings.preset, images)
+        values = _from_scratch(settings.preset, images) | {"freezes": backbone == "small-cnn" and images > 20_000}
     elif backbone == "none":
         values = _heads(settings.preset, images, epochs=10 if images <= 50_000 else 4) | {"batch_size": max(2, images)}
     elif backbone == "features" and not is_embedded and not has_votes and images <= 20_000:
@@ -130,7 +132,7 @@ def _auto_method(settings: Settings, backbone: str, cells: int, has_votes: bool)
     if has_votes or settings.overrule or settings.annotator_accuracy is not None:
         weighs = True
     else:
-        weighs = not settings.fine_tune and backbone not in SCRATCH_BACKBONES and cells <= _MOST_WEIGHED_CELLS
+        weighs = not settings.fine_tune and backbone not in SCRATCH_BACKBONES and cells <= MOST_WEIGHED_CELLS
     return "d2cnn-votes" if weighs and settings.preset != "paper" else "d2cnn"
 
 

@@ -30,11 +30,11 @@ class Team:
         """The images whose state this process holds. Image i is number i // size among them."""
         return slice(self.rank, None, self.size)
 
-    def wrap(self, model: nn.Module) -> nn.Module:
+    def wrap(self, model: nn.Module, has_idle_parts: bool) -> nn.Module:
+        """No gradient reaches a frozen layer, or a pretrained encoder's mask token."""
         if self.size == 1:
             return model
-        # A pretrained encoder has parts, such as its mask token, that no gradient reaches.
-        return nn.parallel.DistributedDataParallel(model, find_unused_parameters=hasattr(model, "encoder"))
+        return nn.parallel.DistributedDataParallel(model, find_unused_parameters=has_idle_parts)
 
     def total(self, values: Tensor) -> Tensor:
         """Sum across the team, in place."""

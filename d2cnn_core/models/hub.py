@@ -68,8 +68,9 @@ class Pretrained:
 
     def settings(self, file: str = "config.json") -> dict[str, Any]:
         """Empty if it has no such file."""
+        path = self.folder / file
         with suppress(OSError, ValueError):
-            return json.loads((self.folder / file).read_bytes())
+            return json.loads(path.read_bytes())
         return {}
 
     def _load(self, kind: str, **options: Any) -> Any:

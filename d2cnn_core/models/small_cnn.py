@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _MAP_SIDE = 3
+_DROPPED = 0.2
 
 
 def _layer(inputs: int, outputs: int, pool: bool = False) -> nn.Sequential:
@@ -41,6 +42,15 @@ def _adaptive_max(maps: Tensor) -> Tensor:
     return torch.stack([across[:, :, window].amax(dim=2) for window in windows], dim=2)
 
 
+class _Dropout(nn.Module):
+    """torch's own draws its mask three times as slowly on a CPU."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        return values * (torch.rand(values.shape, device=values.device) >= _DROPPED).to(values.dtype).div_(1 - _DROPPED)
+
+
 def small_cnn(channels: int, classes: int) -> nn.Module:
     return nn.Sequential(
         _layer(channels, 32, pool=True),
@@ -49,6 +59,6 @@ def small_cnn(channels: int, classes: int) -> nn.Module:
         _layer(64, 64),
         _layer(64, 128, pool=True),
         _FitMap(),
-        nn.Dropout(0.2),
+        _Dropout(),
         nn.Linear(128 * _MAP_SIDE**2, classes),
     )

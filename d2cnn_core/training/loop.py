@@ -47,7 +47,7 @@ class Trainer:
         worth = np.where(problem.is_outvoted(), _OUTVOTED_WORTH, 1) if recipe.folds else 1
         self._teaches = torch.from_numpy((teaches * np.uint8(worth)).T.copy()).to(self.device)
         self._bfloat16 = recipe.on_pixels and uses_bfloat16(recipe.precision, self.device)
-        self._forward: Any = team.wrap(self.model)
+        self._forward: Any = team.wrap(self.model, recipe.fine_tune or recipe.freezes)
         if recipe.compile:
             self._forward = torch.compile(self._forward, mode="reduce-overhead")
 
@@ -83,6 +83,9 @@ class Trainer:
         """One pass, and the mean of each term. Nothing in it waits for the device, until those are read at its end."""
         generator, team = self._seed(), self.team
         self.model.train()
+        for group in (group for optimiser in self._optimisers for group in optimiser.param_groups):
+            for parameter in group["params"] if self.epochs_done >= group.get("epochs", math.inf) else ():
+                parameter.requires_grad_(False)
         self.method.start_epoch()
         self._feed.start_epoch(self.epochs_done, generator)
         order, sums = torch.randperm(len(self._fold), generator=generator), []
@@ -151,7 +154,7 @@ class Trainer:
     def _descend(self, epochs_done: float) -> None:
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = group["peak_lr"] * rate_factor(self.recipe, epochs_done)
+                group["lr"] = group["peak_lr"] * rate_factor(self.recipe, epochs_done, group.get("epochs"))
             optimiser.step()
 
     def _record(self, figures: dict[str, float]) -> EpochRecord:

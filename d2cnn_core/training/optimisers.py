@@ -1,6 +1,7 @@
 """The optimisers of a recipe, and their learning rate over time."""
 
-from collections.abc import Iterable
+import math
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -15,6 +16,8 @@ from d2cnn_core.presets import Recipe
 _MUON_RATE = 20.0
 _PRETRAINED_RATE = 0.005
 _WARM_UP = 0.05
+# The share of the epochs, for each of small-cnn's first layers.
+_TRAINED_FOR = (0.25, 0.5, 0.75)
 _ADAM_DEFAULTS: dict[str, Any] = {
     "beta1": 0.9,
     "beta2": 0.999,
@@ -28,13 +31,13 @@ _ADAM_DEFAULTS: dict[str, Any] = {
 class FilterMuon(Optimizer):
     """Muon (Jordan et al., 2024) on convolution filters kept at a fixed norm. torch's own takes matrices only."""
 
-    def __init__(self, filters: Iterable[Tensor], lr: float, momentum: float = 0.6) -> None:
+    def __init__(self, filters: list[dict[str, Any]], lr: float, momentum: float = 0.6) -> None:
         super().__init__(filters, {"lr": lr, "momentum": momentum})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for filters in group["params"]:
+            for filters in (each for each in group["params"] if each.grad is not None):
                 if not self.state[filters]:
                     self.state[filters]["velocity"] = torch.zeros_like(filters)
                 velocity = self.state[filters]["velocity"].mul_(group["momentum"]).add_(filters.grad)
@@ -91,36 +94,40 @@ class HeadAdam:
 def make_optimisers(model: nn.Module, recipe: Recipe, device: torch.device) -> list[Optimizer | HeadAdam]:
     if isinstance(model, Heads):
         return [HeadAdam(model, recipe)]
-    rate = recipe.learning_rate
-    filters, pretrained, rest = [], [], []
+    rate, groups = recipe.learning_rate, defaultdict(list)
     for name, parameter in model.named_parameters():
-        if name.startswith("encoder."):
-            pretrained.append(parameter)
-        elif recipe.optimiser == "muon" and parameter.ndim == 4 and parameter.shape[1] > 3:
-            filters.append(parameter)
-        else:
-            rest.append(parameter)
-    groups: list[dict] = [{"params": rest}, {"params": pretrained, "lr": rate * _PRETRAINED_RATE}]
+        is_filter = recipe.optimiser == "muon" and parameter.ndim == 4 and parameter.shape[1] > 3
+        part = "pretrained" if name.startswith("encoder.") else "filters" if is_filter else "rest"
+        groups[part, _epochs_of(name, recipe)].append(parameter)
+
+    def groups_of(part: str, peak: float) -> list[dict[str, Any]]:
+        return [
+            {"params": parameters, "lr": peak, "peak_lr": peak, "epochs": epochs}
+            for (its_part, epochs), parameters in groups.items()
+            if its_part == part
+        ]
+
     kind = torch.optim.Adam if recipe.optimiser == "adam" else torch.optim.AdamW
+    by_adam = [*groups_of("rest", rate), *groups_of("pretrained", rate * _PRETRAINED_RATE)]
     optimisers: list[Optimizer | HeadAdam] = [
-        kind(
-            [group for group in groups if group["params"]],
-            rate,
-            weight_decay=recipe.weight_decay,
-            fused=device.type != "mps",
-        )
+        kind(by_adam, rate, weight_decay=recipe.weight_decay, fused=device.type != "mps")
     ]
-    if filters:
+    if filters := groups_of("filters", rate * _MUON_RATE):
         optimisers.append(FilterMuon(filters, rate * _MUON_RATE))
-    for optimiser in optimisers:
-        for group in optimiser.param_groups:
-            group["peak_lr"] = group["lr"]
     return optimisers
 
 
-def rate_factor(recipe: Recipe, epochs_done: float) -> float:
+def _epochs_of(parameter: str, recipe: Recipe) -> int:
+    """The first layers settle soonest, and then need no gradient (Brock et al., "FreezeOut", 2017)."""
+    for layer, share in enumerate(_TRAINED_FOR if recipe.freezes else ()):
+        if parameter.startswith(f"network.{layer}."):
+            return math.ceil(share * recipe.epochs)
+    return recipe.epochs
+
+
+def rate_factor(recipe: Recipe, epochs_done: float, epochs: int | None = None) -> float:
     """The share of the peak learning rate. It depends on time alone, so a resumed run has nothing to restore."""
     if recipe.schedule == "paper":
         return 1.25 ** -min(2, int(epochs_done // 100))
-    passed = epochs_done / recipe.epochs
-    return min(passed / _WARM_UP, (1 - passed) / (1 - _WARM_UP))
+    passed = epochs_done / (epochs or recipe.epochs)
+    return max(0, min(passed / _WARM_UP, (1 - passed) / (1 - _WARM_UP)))

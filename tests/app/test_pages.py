@@ -9,7 +9,10 @@ from streamlit.testing.v1 import AppTest
 
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.projects.demo import demo_sample, store_demo
+from d2cnn_core.jobs.runs import preparation
 from d2cnn_core.jobs.runs.launching import job_of, start_run
+from d2cnn_core.jobs.runs.train import train
+from d2cnn_core.progress import Halt
 from tests.helpers import ROOT, new_run, trained, write
 
 
@@ -119,8 +122,9 @@ def test_pages_open_without_the_cache_and_the_images(workspace, toy):
     trained(workspace, toy)
     shutil.rmtree(workspace.cache.folder)
     moved = toy.images.rename(toy.images.with_name("moved"))
-    for name in ("tune", "review", "export"):
-        assert "90 images" in said(open_page(name))
+    assert "Search" in [tab.label for tab in open_page("tune").tabs]
+    assert any("**0** answered" in line.value for line in open_page("review").markdown)
+    assert open_page("export").dataframe[0].value["label"].all()
     assert "no longer in the cache" in said(open_page("explore"))
     assert "no longer at" in said(open_page("train"))
     app = open_page("data")
@@ -154,3 +158,18 @@ def test_the_first_screen_gives_each_class_the_colour_it_has_in_the_demo(workspa
     sample, pictures = demo_sample(6)
     assert len(pictures) == 6
     assert sample.classes == store_demo(workspace).dataset.classes
+
+
+def test_review_opens_on_early_labels_and_the_other_pages_point_there(workspace, toy, encoder, monkeypatch):
+    monkeypatch.setattr(preparation, "WORTH_IT_FROM", 10)
+    run = new_run(workspace, toy, backbone=encoder)
+
+    def pause(progress):
+        if run.files.early_stamp:
+            raise Halt("paused")
+
+    with pytest.raises(Halt):
+        train(workspace, run, pause)
+    assert any("rest on the votes alone" in line.value for line in open_page("review").caption)
+    assert button(open_page("explore"), "Review its early labels")
+    assert "Device: CPU" in said(open_page("train"))

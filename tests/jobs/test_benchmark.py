@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+from d2cnn_core import InputError
 from d2cnn_core.jobs.benchmark import folds
 from d2cnn_core.jobs.benchmark.images import svhn
 from tests.helpers import QUICK, read_csv, write
@@ -73,8 +74,25 @@ def test_built_in_sets(d2cnn, originals, name):
             "--json",
         ).out
     )
-    assert result["test_accuracy"] > 0.6 and result["train_accuracy"] == 1 and result["images"] == 100
+    assert result["test_accuracy"] > 0.6 and result["images"] == 100
     assert result["settings"]["flip"] == name.startswith("fm") and result["others"][0]["test_accuracy"] > 0.6
+
+
+def test_only_the_supervised_ceiling_learns_from_the_truth(d2cnn):
+    """Every set holds both classes, so that nothing else can tell them apart."""
+    truth = np.arange(60) % 2
+    savemat(
+        "open.mat", {"data": np.eye(2)[truth] - 0.5, "partial_target": np.ones((2, 60)), "target": np.eye(2)[truth].T}
+    )
+    result = json.loads(d2cnn("benchmark", "open.mat", "--method", "supervised,dcnn", "--folds", 2, "--json").out)
+    assert result["test_accuracy"] == 1 and result["others"][0]["test_accuracy"] < 0.7
+
+
+def test_a_damaged_svhn_file_is_read_apart(originals, monkeypatch):
+    monkeypatch.setattr("scipy.io.loadmat", None)
+    write(originals / "test_32x32.mat", (originals / "test_32x32.mat").read_bytes()[:300])
+    with pytest.raises(InputError, match=r"damaged(?!.*NoneType)"):
+        svhn(originals, originals)
 
 
 def test_finished_folds_are_skipped(d2cnn, features, monkeypatch):
@@ -92,6 +110,10 @@ def test_finished_folds_are_skipped(d2cnn, features, monkeypatch):
     assert json.loads(d2cnn(*command).out) == result
     with pytest.raises(TypeError):
         d2cnn(*command, "--alpha", 0.5)
+    monkeypatch.setattr(folds, "_PACKAGE", write("edited/method.py", "changed").parent)
+    monkeypatch.setattr(folds, "_code_digest", folds._code_digest.__wrapped__)
+    with pytest.raises(TypeError):
+        d2cnn(*command)
 
 
 def test_a_users_dataset_needs_truth(d2cnn, toy):
@@ -101,9 +123,13 @@ def test_a_users_dataset_needs_truth(d2cnn, toy):
 
 
 @pytest.mark.parametrize(("study", "rows"), [("share", 6), ("terms", 3), ("ramp", 2)])
-def test_studies(d2cnn, features, study, rows):
+def test_studies(d2cnn, features, study, rows, monkeypatch):
+    learnt, predict = set(), folds.class_probabilities
+    monkeypatch.setattr(
+        folds, "class_probabilities", lambda *given: learnt.add((shares := predict(*given)).tobytes()) or shares
+    )
     table = json.loads(d2cnn("study", study, features, "--folds", 1, "--epochs", 5, "--json").out)
-    assert len(table) == rows and all(row["test_accuracy"] > 0.7 for row in table)
+    assert len(table) == len(learnt) == rows and all(row["test_accuracy"] > 0.7 for row in table)
     assert "Test accuracy" in Path(f"{study}.html").read_text(encoding="utf-8")
 
 

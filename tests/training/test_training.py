@@ -12,33 +12,20 @@ from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.runs.planning import ImageTraits, settle
 from d2cnn_core.jobs.runs.preparation import prepare
 from d2cnn_core.jobs.runs.train import train
+from d2cnn_core.methods import method_class
 from d2cnn_core.methods.problem import make_problem
 from d2cnn_core.models.resnet20 import resnet20
 from d2cnn_core.settings import DEFAULT_ENCODER, Settings
+from d2cnn_core.team import Team
 from d2cnn_core.training import feed
 from d2cnn_core.training.loop import Trainer
 from d2cnn_core.training.optimisers import rate_factor
 from d2cnn_core.workspace.runs import Plan
-from tests.helpers import new_run, trained
+from tests.helpers import new_run, pause_after, trained
 from tests.simulation import Case, simulate
 from tools.toy_data import make_toy
 
 VOTED = replace(simulate(Case(), seed=0)[0], features=None)
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")),
-    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")),
-]
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("backbone", ["small-cnn", "resnet20", "encoder", "fine-tuned"])
-def test_every_backbone_learns(backbone, device, workspace, toy, encoder):
-    pretrained = {"backbone": encoder, "image_size": 28, "fine_tune": backbone == "fine-tuned", "epochs": 12}
-    settings = {"backbone": backbone} if backbone in ("small-cnn", "resnet20") else pretrained
-    results = trained(workspace, toy, toy.candidates, device=device, **settings)
-    assert results.accuracy() > 0.9
-    assert results.is_in_sample == (backbone != "encoder")
 
 
 def test_without_bfloat16(workspace, toy):
@@ -145,7 +132,9 @@ def test_a_loss_that_is_not_finite_names_the_settings(workspace, toy):
         trained(workspace, toy, t_max=1e300)
 
 
-def test_two_processes_give_the_same_ensemble_as_one(workspace, tmp_path, encoder):
+@pytest.mark.parametrize(("method", "batch"), [("d2cnn-votes", 9), ("d2cnn", 3)])
+def test_two_processes_give_the_same_ensemble_as_one(workspace, tmp_path, encoder, method, batch):
+    """With batches of three, one process often has no image."""
     toy = make_toy(tmp_path / "odd", count=91)
     flags = [
         "--images",
@@ -170,7 +159,20 @@ def test_two_processes_give_the_same_ensemble_as_one(workspace, tmp_path, encode
         "--rdzv-endpoint=127.0.0.1:0",
         "--local-addr=127.0.0.1",
     ]
-    command = [*launcher, "-m", "d2cnn_core", "clean", toy.votes, *flags, "--out", "team.csv"]
+    command = [
+        *launcher,
+        "-m",
+        "d2cnn_core",
+        "clean",
+        toy.votes,
+        *flags,
+        "--method",
+        method,
+        "--batch-size",
+        batch,
+        "--out",
+        "team.csv",
+    ]
     subprocess.run(list(map(str, command)), check=True, timeout=300)
     (team,) = workspace.runs.all()
     alone = train(workspace, workspace.runs.add(team.version_id, Plan(team.settings, team.recipe, "")))
@@ -178,3 +180,27 @@ def test_two_processes_give_the_same_ensemble_as_one(workspace, tmp_path, encode
     torch.testing.assert_close(*ensembles, atol=1e-3, rtol=0)  # A team takes its gradient from autograd.
     assert team.state == "finished" and (tmp_path / "team.csv").exists()
     assert np.array_equal(load_labels(workspace, team).label, load_labels(workspace, alone).label)
+
+
+@pytest.mark.parametrize("method", ["d2cnn", "proden"])
+def test_a_process_holds_only_its_share_of_the_state(method):
+    recipe = settle(Settings(method=method), ImageTraits(256, False), VOTED)[0]
+    problem = make_problem(VOTED, np.arange(103), recipe)
+    state = method_class(method)(problem, recipe, torch.device("cpu"), Team(3, 4))
+    assert {len(values) for values in (state.candidates, state.ensembles["own"].average, *state.memory.values())} == {
+        25
+    }
+
+
+def test_frozen_layers_stay_as_they_are_also_after_a_pause(workspace, toy):
+    planned = new_run(workspace, toy)
+    plan = Plan(planned.settings, replace(planned.recipe, freezes=True), "")
+    unbroken = train(workspace, workspace.runs.add(planned.version_id, plan))
+    paused = pause_after(workspace, workspace.runs.add(planned.version_id, plan), 1.4)
+    before = paused.files.checkpoint()["model"]
+    after = train(workspace, paused).files.checkpoint()["model"]
+    assert [torch.equal(before[name], after[name]) for name in ("network.0.0.weight", "network.1.0.weight")] == [
+        True,
+        False,
+    ]
+    assert np.array_equal(paused.files.epoch(4), unbroken.files.epoch(4))

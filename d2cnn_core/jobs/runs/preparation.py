@@ -9,6 +9,7 @@ from d2cnn_core.jobs.projects.location import open_images
 from d2cnn_core.jobs.runs.early import WORTH_IT_FROM, EarlyLabels
 from d2cnn_core.jobs.runs.inputs import InputMaker, Inputs
 from d2cnn_core.models.projection import Projection
+from d2cnn_core.presets import MOST_WEIGHED_CELLS
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.team import ALONE, Team
 from d2cnn_core.wording import examples
@@ -52,9 +53,11 @@ def _label_early(
     workspace: Workspace, run: Run, version: Version, answers: Placed, maker: InputMaker, is_watched: bool
 ) -> None:
     rows = version.dataset.usable_rows
+    if len(rows) < WORTH_IT_FROM or len(rows) * len(version.dataset.classes) > MOST_WEIGHED_CELLS:
+        return
     pictures = workspace.items.contents(answers.items[rows])["picture"]
     rows, pictures = rows[pictures != ""], pictures[pictures != ""].tolist()
-    if len(rows) >= WORTH_IT_FROM and len(rows) - maker.has_encoded(pictures) >= WORTH_IT_FROM:
+    if len(rows) - maker.has_encoded(pictures) >= WORTH_IT_FROM:
         early = EarlyLabels(run, version.dataset, rows, taught_classes(version, answers)[rows], maker.report)
         early.from_labels()
         if is_watched:  # Each further look takes a moment from the encoding.

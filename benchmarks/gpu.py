@@ -1,0 +1,113 @@
+"""Every GPU test and figure in under ten minutes, written into docs/results.md: python -m benchmarks.gpu [FLAGS]."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+import typer
+
+from benchmarks.released import ROOT
+from benchmarks.reporting import seconds
+from d2cnn_core.data.dataset import Dataset
+from d2cnn_core.errors import InputError
+from d2cnn_core.jobs.benchmark.folds import Split, cross_validate
+from d2cnn_core.jobs.benchmark.sets import Source, load_set
+from d2cnn_core.methods.problem import make_problem
+from d2cnn_core.presets import make_recipe
+from d2cnn_core.settings import Settings
+from d2cnn_core.training.device import describe, pick_device
+from d2cnn_core.training.inference import FrozenEncoder
+from d2cnn_core.training.loop import Trainer
+from d2cnn_core.workspace import Workspace
+
+BUDGET_SECONDS = 540
+_SECTION = re.compile(r"(?<=^## On a GPU\n).*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
+
+
+def _voted(images: int, classes: int = 10) -> Dataset:
+    random, rows = np.random.default_rng(0), np.arange(images).repeat(3)
+    labels = np.where(random.random(len(rows)) < 0.8, rows % classes, random.integers(classes, size=len(rows)))
+    votes = pd.DataFrame(
+        {"row": rows, "label": labels, "annotator": np.tile([0, 1, 2], images), "count": 1.0, "candidate": True}
+    )
+    names = pd.DataFrame({"image": np.arange(images).astype(str), "state": "ok", "task": ""})
+    return Dataset(names, votes, list(map(str, range(classes))), ["a", "b", "c"])
+
+
+def _training_seconds(inputs: np.ndarray, settings: Settings, backbone: str) -> float:
+    """Of a second run, which no longer waits for kernels to load."""
+    recipe = make_recipe(settings, backbone, len(inputs), True, 10)
+    problem = make_problem(_voted(len(inputs)), np.arange(len(inputs)), recipe)
+    trainers = [Trainer(inputs, problem, recipe) for _ in range(2)]
+    list(trainers[0].run())
+    return seconds(lambda: list(trainers[1].run()))
+
+
+def encoder_rows(folder: Path, device: str, images: int) -> Iterator[tuple[str, str]]:
+    """On the default encoder's shape with random weights, so that nothing is downloaded."""
+    from transformers import Dinov2Config, Dinov2Model
+
+    Dinov2Model(Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)).save_pretrained(folder)
+    random, settings = np.random.default_rng(0), Settings(device=device)
+    pixels = random.integers(0, 256, (images, 140, 140, 3), np.uint8)
+    encoder = FrozenEncoder(make_recipe(settings, str(folder), 15_000, True, 10))
+    batches = np.array_split(pixels, max(1, images // encoder.batch_size))
+    encoder(batches[0])
+    yield "Encoding, from pixels in memory", f"{images / seconds(lambda: list(map(encoder, batches))):,.0f} images/s"
+    taken = _training_seconds(pixels, replace(settings, fine_tune=True, epochs=1), str(folder))
+    yield "`--fine-tune`", f"{images / taken:,.0f} images/s"
+    features = random.normal(size=(15_000, 384)).astype(np.float16)
+    yield "A refit of 15,000 images", f"{_training_seconds(features, settings, 'features'):.2f} s"
+
+
+def fashion_rows(workspace: Workspace, source: Source, device: str, until: float) -> Iterator[tuple[str, str]]:
+    def fold(**changes: object) -> tuple[float, float]:
+        benchmark_set = load_set(workspace, source, replace(Settings(device=device), **changes))  # type: ignore[arg-type]
+        result = cross_validate(workspace, benchmark_set, "d2cnn", Split(1))
+        return result["test_accuracy"], result["seconds"]
+
+    fold(epochs=1)
+    yield "FM-v3, one fold", "{:.3f} in {:.1f} s".format(*fold())
+    if device != "cpu":
+        yield "The same with `--compile`, compiling included", "{:.3f} in {:.1f} s".format(*fold(compile=True))
+    projected = 150 * fold(preset="paper", epochs=2)[1]
+    if time.monotonic() + projected < until:
+        yield "FM-v3, one fold of `paper`", "{:.3f} in {:.0f} s".format(*fold(preset="paper"))
+    else:
+        yield "FM-v3, one fold of `paper`", f"Not run: it would take about {projected / 60:.0f} min"
+
+
+def main(device: str = "auto", data: Path | None = None, images: int = 4096, limit: int | None = None) -> None:
+    """With --device cpu and small --images and --limit, it tries itself out and writes nothing."""
+    until, chosen = time.monotonic() + BUDGET_SECONDS, pick_device(device)
+    if chosen.type == "cpu" and device != "cpu":
+        sys.exit("There is no GPU to measure.")
+    tests = [sys.executable, "-m", "pytest", "-q", "tests/training/test_on_each_device.py", "-k", chosen.type]
+    rows = [("Its tests", "Failed" if subprocess.run(tests, cwd=ROOT, check=False).returncode else "Passed")]
+    with tempfile.TemporaryDirectory() as folder:
+        rows += encoder_rows(Path(folder, "encoder"), device, images)
+        try:
+            rows += fashion_rows(Workspace(folder), Source(dataset="fm-v3", data=data, limit=limit), device, until)
+        except InputError as error:
+            print(f"FM-v3 was not run. {error}")
+    lead = f"`python -m benchmarks.gpu`, on {describe(chosen)} with torch {torch.__version__}."
+    print(
+        text := "\n".join(
+            ["", lead, "", "| | |", "|---|---|", *(f"| {name} | {value} |" for name, value in rows), "", ""]
+        )
+    )
+    if chosen.type != "cpu":
+        page = ROOT / "docs" / "results.md"
+        page.write_text(_SECTION.sub(lambda _: text, page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,167 @@
+"""Devices and systems that the tests may not have at hand."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from d2cnn_core import InputError, files
+from d2cnn_core.data.images.sources import open_source
+from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.runs import train as training
+from d2cnn_core.jobs.runs.cost import describe_cost
+from d2cnn_core.models import pixels
+from d2cnn_core.models.encoder import load_encoder
+from d2cnn_core.training import device
+from tests.helpers import QUICK, new_run, read_csv, trained, write
+
+
+@pytest.fixture
+def old_card(monkeypatch):
+    ones = torch.ones
+
+    def without_kernels(*shape, device=None, **others):
+        if str(device).startswith("cuda"):
+            raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore.")
+        return ones(*shape, device=device, **others)
+
+    monkeypatch.setattr(torch, "ones", without_kernels)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(device, "_fault", device._fault.__wrapped__)
+
+
+def test_a_card_without_kernels_gives_way_to_the_cpu(old_card, d2cnn, toy, encoder, workspace):
+    said = d2cnn("clean", toy.votes, "--images", toy.images, "--backbone", encoder, "--epochs", 1, "--out", "o.csv").err
+    assert "Device: CPU" in said and "no kernel image" in said and "no kernel image" in workspace.runs.all()[0].hardware
+    assert "CPU" in d2cnn("runs").out
+    with pytest.raises(InputError, match="cannot be used: CUDA error: no kernel image"):
+        device.pick_device("cuda")
+
+
+def test_a_cpu_build_beside_an_nvidia_card_says_so(monkeypatch):
+    monkeypatch.setattr(device, "_listed", lambda: ["cpu"])
+    monkeypatch.setattr(torch.version, "cuda", None)
+    monkeypatch.setattr(device.shutil, "which", lambda name: None)
+    assert "NVIDIA" not in device.describe_choice("auto")
+    monkeypatch.setattr(device.shutil, "which", lambda name: f"C:/Windows/System32/{name}.exe")
+    assert "built for the CPU alone" in device.describe_choice("auto") and "pytorch.org" in device.describe_choice(
+        "auto"
+    )
+
+
+def test_a_team_on_a_mac_keeps_to_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(device, "_fault", lambda name: "")
+    assert device.pick_device("auto").type == "mps"
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    assert device.pick_device("auto").type == "cpu"
+
+
+@pytest.mark.parametrize("backbone", ["small-cnn", "resnet20"])
+def test_batch_norm_never_sees_channels_last_on_an_apple_gpu(monkeypatch, workspace, toy, backbone):
+    as_on_a_mac, seen = pixels.layout_on(torch.device("mps")), []
+    for place in ("models.pixels", "training.loop"):
+        monkeypatch.setattr(f"d2cnn_core.{place}.layout_on", lambda device: as_on_a_mac)
+    forward = torch.nn.BatchNorm2d.forward
+    monkeypatch.setattr(
+        torch.nn.BatchNorm2d, "forward", lambda self, maps: seen.append(maps.is_contiguous()) or forward(self, maps)
+    )
+    trained(workspace, toy, backbone=backbone, epochs=1, precision="float32")
+    assert set(seen) == {True}
+
+
+def test_times_are_not_promised_for_a_gpu(workspace, toy):
+    run = new_run(workspace, toy)
+    on_cpu, on_gpu = (
+        describe_cost(workspace, workspace.versions.get(run.version_id), run.recipe, each)
+        for each in ("CPU, 2 threads", "NVIDIA H100")
+    )
+    assert "On this CPU" in on_cpu and "CPU" not in on_gpu and "memory" in on_gpu
+
+
+def test_a_cached_encoder_opens_no_connection_and_fetches_no_kernel(d2cnn, workspace, toy, encoder, monkeypatch):
+    from huggingface_hub import constants
+
+    for file in Path(encoder).iterdir():
+        write(f"hub/models--some--encoder/snapshots/abc/{file.name}", file.read_bytes())
+    write("hub/models--some--encoder/refs/main", "abc")
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(Path("hub").resolve()))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    asked = []
+    for owner, name in ((socket, "getaddrinfo"), (socket.socket, "connect")):
+        monkeypatch.setattr(owner, name, lambda *where: asked.append(where) or 1 / 0)
+    d2cnn(
+        "clean",
+        toy.votes,
+        "--images",
+        toy.images,
+        "--backbone",
+        "some/encoder",
+        "--fine-tune",
+        "--epochs",
+        1,
+        "--out",
+        "o.csv",
+    )
+    assert not asked and not load_encoder(workspace.runs.all()[0].recipe).network.use_kernels
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="It looks at Linux's list of mapped files.")
+def test_no_file_is_replaced_while_it_is_open_or_mapped(workspace, toy, monkeypatch):
+    replace = Path.replace
+
+    def as_on_windows(partial, destination):
+        held = Path("/proc/self/maps").read_text() + str(
+            [os.path.realpath(each) for each in Path("/proc/self/fd").iterdir()]
+        )
+        assert str(destination) not in held
+        return replace(partial, destination)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    shown = trained(workspace, toy)
+    again = training.train(workspace, shown.run, restart=True)
+    assert (load_labels(workspace, again).label == shown.state["label"]).all()
+
+
+def test_a_file_that_is_busy_for_a_moment_is_written(d2cnn, toy, monkeypatch):
+    refusals, replace = [2], Path.replace
+
+    def busy(partial, destination):
+        if refusals[0]:
+            refusals[0] -= 1
+            raise PermissionError(13, "Access is denied", str(partial), None, str(destination))
+        return replace(partial, destination)
+
+    monkeypatch.setattr(Path, "replace", busy)
+    monkeypatch.setattr(files, "time", SimpleNamespace(sleep=lambda pause: None))
+    d2cnn("check", toy.votes, "--out", "read.csv")
+    refusals[0] = 100
+    assert "read.csv, or another program has it open" in d2cnn("check", toy.truth, "--out", "read.csv", status=1).err
+    assert read_csv("read.csv")["votes"].all()
+
+
+def test_permissions_are_found_by_trying(d2cnn, toy, monkeypatch):
+    def denied(*arguments, **flags):
+        raise PermissionError(13, "Access is denied")
+
+    write(toy.images / "locked" / "a.png", "")
+    scandir = os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: denied() if str(path).endswith("locked") else scandir(path))
+    assert len(open_source(toy.images).files) == 90
+    monkeypatch.setattr(Path, "touch", denied)
+    assert "can be written to" in d2cnn("check", toy.votes, "--out", "read.csv", status=2).err
+
+
+def test_being_told_to_end_says_how_to_go_on(d2cnn, toy, monkeypatch, workspace):
+    monkeypatch.setattr(training, "epoch_figures", lambda *arguments: signal.raise_signal(signal.SIGTERM))
+    said = d2cnn("clean", toy.votes, "--images", toy.images, *QUICK, "--out", "o.csv", status=1).err
+    assert "d2cnn resume run-1" in said and workspace.runs.all()[0].state == "interrupted"

@@ -1,0 +1,42 @@
+"""What `benchmarks.gpu` runs on a GPU."""
+
+import numpy as np
+import pytest
+import torch
+
+from d2cnn_core.catalogue import METHODS
+from d2cnn_core.jobs.runs.predict import predict
+from d2cnn_core.jobs.runs.train import train
+from d2cnn_core.workspace.runs import on_device
+from tests.helpers import new_run, pause_after, trained
+
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")),
+    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")),
+]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("backbone", ["small-cnn", "resnet20", "encoder", "fine-tuned"])
+def test_every_backbone_learns(backbone, device, workspace, toy, encoder):
+    pretrained = {"backbone": encoder, "image_size": 28, "fine_tune": backbone == "fine-tuned", "epochs": 12}
+    settings = {"backbone": backbone} if backbone in ("small-cnn", "resnet20") else pretrained
+    results = trained(workspace, toy, toy.candidates, device=device, **settings)
+    assert results.accuracy() > 0.9
+    assert results.is_in_sample == (backbone != "encoder")
+
+
+@pytest.mark.parametrize("device", DEVICES[1:])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_run_begun_on_a_gpu_ends_anywhere(method, device, workspace, toy):
+    paused = pause_after(workspace, new_run(workspace, toy, method=method, device=device, epochs=6), 3.4)
+    run = train(workspace, on_device(paused, "cpu"))
+    assert workspace.runs.figures(run)["accuracy"].iloc[-1] > 0.9 and paused.hardware != run.hardware
+    here, there = (predict(workspace, run, toy.images, device=each)[0]["label"] for each in (device, "cpu"))
+    assert np.mean(here == there) > 0.97
+
+
+@pytest.mark.parametrize("device", DEVICES[1:2])
+def test_a_compiled_network_learns(device, workspace, toy):
+    assert trained(workspace, toy, device=device, compile=True).accuracy() > 0.9

@@ -1,0 +1,108 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from transformers import Dinov2Config, Dinov2Model
+
+import d2cnn_core
+from d2cnn_core.jobs.runs import early, preparation
+from d2cnn_core.jobs.runs.learning import learnt_labels
+from d2cnn_core.jobs.runs.train import train
+from d2cnn_core.models import quick_encoder
+from d2cnn_core.models.encoder import load_encoder
+from d2cnn_core.presets import make_recipe
+from d2cnn_core.settings import Settings
+from d2cnn_core.training.inference import FrozenEncoder
+from d2cnn_core.workspace import Workspace
+from tests.helpers import answer, new_run
+
+BLOCKS = np.random.default_rng(0).integers(256, size=(6, 2, 2, 3), dtype=np.uint8)
+PIXELS = BLOCKS.repeat(70, axis=1).repeat(70, axis=2)
+
+
+@pytest.fixture(scope="module")
+def deep(tmp_path_factory):
+    """As deep as the real one, with no weight left at a value that would hide its being misplaced."""
+    torch.manual_seed(0)
+    network = Dinov2Model(Dinov2Config(hidden_size=32, num_attention_heads=2, image_size=70, layerscale_value=0.5))
+    for values in network.parameters():
+        values.data += (0.02 if values.ndim > 2 else 0.15) * torch.randn_like(values)
+    network.save_pretrained(folder := tmp_path_factory.mktemp("deep"))
+    return str(folder)
+
+
+def recipe_for(backbone, encoding="quick", **settings):
+    return replace(make_recipe(Settings(device="cpu", **settings), backbone, 90, True, 3), encoding=encoding)
+
+
+@pytest.mark.parametrize(("kept", "tolerance"), [({}, 0.06), (quick_encoder._KEPT, 0.08)])
+def test_it_is_close_to_the_exact_encoder(deep, monkeypatch, kept, tolerance):
+    monkeypatch.setattr(quick_encoder, "_KEPT", kept)
+    with torch.no_grad():
+        exact = load_encoder(recipe_for(deep))(torch.from_numpy(PIXELS)).numpy().reshape(6, 4, 32)
+    quick = FrozenEncoder(recipe_for(deep))(PIXELS).reshape(6, 4, 32)
+    assert np.abs(quick[:, [0, 1, 3]] - exact[:, :3]).mean() < tolerance < np.abs(exact[0] - exact[1]).mean() / 4
+
+
+def test_an_image_has_the_same_features_in_any_company(deep):
+    encoder = FrozenEncoder(recipe_for(deep))
+    assert np.array_equal(encoder(PIXELS)[3], encoder(PIXELS[3:4])[0])
+
+
+def test_each_kind_of_features_is_cached_apart(deep):
+    kinds = [
+        recipe_for(deep),
+        *(recipe_for(deep, "exact", precision=each) for each in ("float32", "bfloat16")),
+        recipe_for(deep, ""),
+    ]
+    assert len({FrozenEncoder(recipe).identity for recipe in kinds}) == 4
+    assert (
+        FrozenEncoder(replace(recipe_for("facebook/dinov2-small", ""), own_pooling=False)).identity
+        == "1:facebook/dinov2-small:None:0"
+    )
+
+
+def test_a_run_predicts_and_exports_with_the_encoder_that_it_trained_on(deep, toy, workspace):
+    result = d2cnn_core.clean(toy.votes, toy.images, truth=toy.truth, backbone=deep, device="cpu")
+    assert workspace.runs.all()[0].recipe.encoding == "quick" and result.history["accuracy"].iloc[-1] > 0.95
+    assert new_run(workspace, toy, backbone=deep, precision="float32").recipe.encoding == "exact"
+    result.export_model("model.onnx")
+    pictures = np.stack([np.asarray(picture.resize((140, 140))) for picture, _ in result.dataset()])
+    (exported,) = onnxruntime.InferenceSession("model.onnx").run(None, {"pixels": pictures})
+    np.testing.assert_allclose(exported, result.predict(toy.images, probabilities=True).filter(like="p:"), atol=0.01)
+    np.testing.assert_allclose(exported, result.classifier()(torch.from_numpy(pictures)).detach(), atol=1e-4)
+
+
+def test_damaged_weights_are_refused(deep):
+    weights = shutil.copytree(deep, "model") + "/model.safetensors"
+    shutil.copy("model/config.json", weights)
+    with pytest.raises(d2cnn_core.InputError, match="damaged"):
+        FrozenEncoder(recipe_for("model"))(PIXELS)
+
+
+def test_review_begins_during_the_encoding_and_its_timing_changes_nothing(d2cnn, toy, encoder, workspace, monkeypatch):
+    monkeypatch.setattr(preparation, "WORTH_IT_FROM", 10)
+    monkeypatch.setattr(early, "FIRST_LOOK", 20)
+    run, seen = new_run(workspace, toy, backbone=encoder), {}
+
+    def look(progress):
+        if progress.stage == "Encoding images" and run.files.early_stamp:
+            results = learnt_labels(workspace, run, early=True)
+            if seen.setdefault(results.describe_early(), results) is results and len(seen) == 1:
+                assert "on the votes alone" in d2cnn("review", run.name, "--next", 3).err
+                assert "no labels yet" in d2cnn("export", run.name, "--out", "out.csv", status=2).err
+                answer(workspace, results, {"000.png": "mule"})
+
+    watched = train(workspace, run, look, is_watched=True)
+    first, _, last = seen.values()
+    assert "60 of 90 pictures" in last.describe_early() and 0.8 < first.accuracy() <= last.accuracy()
+    other = Workspace("other")
+    plain = train(other, new_run(other, toy, backbone=encoder))
+    assert np.array_equal(watched.files.epoch(4), plain.files.epoch(4))
+    answer(other, learnt_labels(other, plain), {"000.png": "mule"})
+    assert learnt_labels(workspace, watched).table().equals(learnt_labels(other, plain).table())
+    order = early.encoding_order(first.dataset, first.rows)
+    assert (first.dataset.set_sizes[order[:20]] > 1).sum() == 15
