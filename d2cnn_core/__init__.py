@@ -3,6 +3,7 @@
 Everything in `__all__` keeps working in later releases. The submodules are internal.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from d2cnn_core.methods.classical import IPAL, M3PL, PLKNN, SURE, MCar, RegISL, WMCarICE
     from d2cnn_core.methods.ensemble import TemporalEnsemble
     from d2cnn_core.methods.standalone import D2CNNLoss
+
+# Else ONNX Runtime reports to its maker from the moment that it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "IPAL",

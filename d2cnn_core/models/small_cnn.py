@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _MAP_SIDE = 3
-_DROPPED = 0.2
 
 
 def _layer(inputs: int, outputs: int, pool: bool = False) -> nn.Sequential:
@@ -42,15 +41,6 @@ def _adaptive_max(maps: Tensor) -> Tensor:
     return torch.stack([across[:, :, window].amax(dim=2) for window in windows], dim=2)
 
 
-class _Dropout(nn.Module):
-    """torch's own draws its mask three times as slowly on a CPU."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        if not self.training:
-            return values
-        return values * (torch.rand(values.shape, device=values.device) >= _DROPPED).to(values.dtype).div_(1 - _DROPPED)
-
-
 def small_cnn(channels: int, classes: int) -> nn.Module:
     return nn.Sequential(
         _layer(channels, 32, pool=True),
@@ -59,6 +49,6 @@ def small_cnn(channels: int, classes: int) -> nn.Module:
         _layer(64, 64),
         _layer(64, 128, pool=True),
         _FitMap(),
-        _Dropout(),
+        nn.Dropout(0.2),
         nn.Linear(128 * _MAP_SIDE**2, classes),
     )

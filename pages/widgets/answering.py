@@ -36,19 +36,21 @@ def show_refusal() -> None:
 
 
 def undo_bar(workspace: Workspace, project_id: int) -> None:
-    """A button's key names its action, so that a double click cannot reach the one before."""
+    """A button names its action, so that a click that arrives twice cannot reach the one before."""
     reviewer = reviewer_of(workspace, project_id)
 
-    def undo() -> None:
-        reviewer.undo()
+    def undo(action: int) -> None:
+        if reviewer.done and reviewer.done[-1].action == action:
+            reviewer.undo()
 
-    def redo() -> None:
-        state["refusal"] = refusal(reviewer.redo())
+    def redo(action: int) -> None:
+        if reviewer.undone and reviewer.undone[-1].action == action:
+            state["refusal"] = refusal(reviewer.redo())
 
     steps = [("Undo", "Your last answer", reviewer.done, undo), ("Redo", "Undone", reviewer.undone, redo)]
     with st.container(horizontal=True, vertical_alignment="center"):
         for verb, lead, stack, act in steps:
             if stack:
                 icon = f":material/{verb.lower()}:"
-                st.button(verb, icon=icon, key=f"{verb} {stack[-1].action}", on_click=act)
+                st.button(verb, icon=icon, key=f"{verb} {stack[-1].action}", on_click=act, args=[stack[-1].action])
                 caption(f"{lead}: {stack[-1].description}.")

@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -165,3 +167,10 @@ def test_being_told_to_end_says_how_to_go_on(d2cnn, toy, monkeypatch, workspace)
     monkeypatch.setattr(training, "epoch_figures", lambda *arguments: signal.raise_signal(signal.SIGTERM))
     said = d2cnn("clean", toy.votes, "--images", toy.images, *QUICK, "--out", "o.csv", status=1).err
     assert "d2cnn resume run-1" in said and workspace.runs.all()[0].state == "interrupted"
+
+
+def test_the_runtime_is_told_not_to_report_before_it_loads():
+    code = "import d2cnn_core, os, sys; "
+    code += "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1' and 'onnxruntime' not in sys.modules"
+    usual = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.run([sys.executable, "-c", code], env=usual, check=False).returncode == 0
