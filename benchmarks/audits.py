@@ -14,8 +14,9 @@ from benchmarks.reporting import import_folder, scratch_workspace, show
 from d2cnn_core.analysis.scoring import wilson_interval
 from d2cnn_core.jobs.answers.placing import UNANSWERED
 from d2cnn_core.jobs.results.audit import audit
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.results.lessons import next_lesson
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.review import doubtful_first
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.refitting import refit

@@ -16,7 +16,7 @@ import typer
 from benchmarks.peers import activelab
 from benchmarks.reporting import import_folder, scratch_workspace, show
 from d2cnn_core.cli import cli
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.review import doubtful_first
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.preparation import prepare

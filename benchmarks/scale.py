@@ -21,7 +21,7 @@ from benchmarks.reporting import seconds, show
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.workspace import Workspace
 from tools.driving import chromium, new_page, serve
 from tools.toy_data import make_toy

@@ -6,7 +6,7 @@ import pandas as pd
 
 from benchmarks.reporting import show
 from d2cnn_core.jobs.projects.demo import store_demo
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings

@@ -12,7 +12,8 @@ import typer
 from benchmarks.peers import Verdict, crowdlab, dawid_skene, majority
 from benchmarks.reporting import KEPT_WORKSPACE, import_folder, show
 from d2cnn_core.analysis.scoring import calibration_error
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.predict import predict
 from d2cnn_core.jobs.runs.preparation import prepare

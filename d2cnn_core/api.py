@@ -28,7 +28,7 @@ from d2cnn_core.jobs.projects.boxes import BoxFinder
 from d2cnn_core.jobs.projects.management import project_table
 from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.findings import summary_values
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.probabilities import soft_labels
 from d2cnn_core.jobs.results.review import review_table
 from d2cnn_core.jobs.results.stopping import forecast
@@ -64,7 +64,7 @@ class Result:
         self.project: str = results.version.name
         self.labels: pd.DataFrame = results.table()
         """The export table: one row for every image that the labels name."""
-        self.history: pd.DataFrame = results.figures
+        self.history: pd.DataFrame = results.figures.copy()
         """One row per epoch: loss terms, estimates, and accuracy where truth was given."""
         self.warnings: list[str] = results.warnings()
         self.summary: dict[str, Any] = summary_values(self._workspace, results)

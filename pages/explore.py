@@ -7,8 +7,9 @@ import streamlit as st
 
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.results.findings import findings
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.results.lessons import recently_moved
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.similarity import SimilarImages, map_dots
 from d2cnn_core.jobs.runs.launching import is_live, rebuild_inputs
 from d2cnn_core.workspace.runs import Run

@@ -13,7 +13,8 @@ from d2cnn_core.jobs.export.model import model_bytes
 from d2cnn_core.jobs.export.tables import for_excel
 from d2cnn_core.jobs.export.writing import export, export_bytes, exported_rows
 from d2cnn_core.jobs.results.findings import findings
-from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import STATUS_MEANINGS, RunLabels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.learning import learnt_labels
 from d2cnn_core.progress import OnProgress, silent
 from d2cnn_core.wording import counted

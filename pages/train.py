@@ -8,7 +8,7 @@ import streamlit as st
 from d2cnn_core.analysis.changes import describe_changes
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.results.findings import LONE_VOTES
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
 from d2cnn_core.jobs.runs.cost import describe_cost
 from d2cnn_core.jobs.runs.launching import end_run, is_live, job_of, name_device, resume_run, start_new_run, start_run

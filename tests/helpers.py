@@ -7,7 +7,7 @@ from d2cnn_core.data.importing.assembly import assemble
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.projects.demo import VOTES_DEMO, store_demo
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.progress import Halt

@@ -47,7 +47,10 @@ def examples(tmp_path, monkeypatch, encoder):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", *(f"docs/{name}.md" for name in ("command-line", "projects", "review", "pipelines", "regions"))],
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("command-line", "projects", "review", "pipelines", "regions", "many-photos")),
+    ],
 )
 def test_commands_run(d2cnn, examples, page):
     for words in commands(page):

@@ -12,7 +12,7 @@ from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.answers.recording import Reviewer
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.learning import learnt_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train

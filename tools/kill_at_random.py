@@ -23,7 +23,7 @@ from d2cnn_core.jobs.answers.recording import Reviewer, answer_log
 from d2cnn_core.jobs.export.tables import table_bytes
 from d2cnn_core.jobs.export.writing import export
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings

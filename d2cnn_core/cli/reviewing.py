@@ -118,7 +118,7 @@ def audit(
     """Draw a blind sample, record its answers, and give the labels' accuracy with a 95% interval."""
     from d2cnn_core.jobs.answers.audit_files import draw_audit, record_audit
     from d2cnn_core.jobs.results.audit import audit as audited
-    from d2cnn_core.jobs.results.labels import load_labels
+    from d2cnn_core.jobs.results.loading import load_labels
 
     if (out and not count) or (count and as_json and not out):
         raise InputError("Give --next N --out FILE for a sample to answer, or --answers FILE to record one.")

@@ -160,7 +160,7 @@ def export(
     workspace: flags.WorkspaceFlag = None,
 ) -> None:
     """Write a run's labels, with every answer given since, and what those teach."""
-    from d2cnn_core.jobs.results.labels import load_labels
+    from d2cnn_core.jobs.results.loading import load_labels
 
     store, found = open_run(run, workspace)
     epoch = found.epochs_done if as_trained and epoch is None else epoch

@@ -24,7 +24,7 @@ from d2cnn_core.records import EXCLUDED, EpochRecord, compact, pictured_classes
 from d2cnn_core.team import ALONE, Team
 from d2cnn_core.training.device import pick_device, seed_generators, uses_bfloat16
 from d2cnn_core.training.feed import Feed
-from d2cnn_core.training.optimisers import make_optimisers, rate_factor
+from d2cnn_core.training.optimisers import freeze_finished, make_optimisers, rate_factor
 
 # An answer against the votes must outweigh the same mistake on its look-alikes, so in a linear head it counts as this
 # many images. One that bears the votes out often has a misleading picture, and counts once.
@@ -83,9 +83,7 @@ class Trainer:
         """One pass, and the mean of each term. Nothing in it waits for the device, until those are read at its end."""
         generator, team = self._seed(), self.team
         self.model.train()
-        for group in (group for optimiser in self._optimisers for group in optimiser.param_groups):
-            for parameter in group["params"] if self.epochs_done >= group.get("epochs", math.inf) else ():
-                parameter.requires_grad_(False)
+        freeze_finished(self._optimisers, self.epochs_done)
         self.method.start_epoch()
         self._feed.start_epoch(self.epochs_done, generator)
         order, sums = torch.randperm(len(self._fold), generator=generator), []
@@ -119,9 +117,8 @@ class Trainer:
         """Of heads × batch × classes, the first head's, or for each image that of the head that left it out."""
         if source == "own":
             return predictions[0]
-        return predictions.gather(0, self._fold.index_select(0, rows)[None, :, None].expand(1, *predictions.shape[1:]))[
-            0
-        ]
+        head = self._fold.index_select(0, rows)[None, :, None]
+        return predictions.gather(0, head.expand(1, *predictions.shape[1:]))[0]
 
     def _shares(self, rows: Tensor, coefficients: dict[str, float]) -> Tensor:
         """heads × batch: each image's part in a head's loss, which is 0 where the head leaves it out."""

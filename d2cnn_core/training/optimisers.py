@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -123,6 +124,13 @@ def _epochs_of(parameter: str, recipe: Recipe) -> int:
         if parameter.startswith(f"network.{layer}."):
             return math.ceil(share * recipe.epochs)
     return recipe.epochs
+
+
+def freeze_finished(optimisers: Iterable[Optimizer | HeadAdam], epochs_done: int) -> None:
+    for group in (group for optimiser in optimisers for group in optimiser.param_groups):
+        if epochs_done >= group.get("epochs", math.inf):
+            for parameter in group["params"]:
+                parameter.requires_grad_(False)
 
 
 def rate_factor(recipe: Recipe, epochs_done: float, epochs: int | None = None) -> float:

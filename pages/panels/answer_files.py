@@ -13,7 +13,8 @@ from d2cnn_core.jobs.answers.recording import answer_log
 from d2cnn_core.jobs.export.folders import safe_name
 from d2cnn_core.jobs.export.tables import for_excel, table_bytes
 from d2cnn_core.jobs.results.audit import audit
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.review import review_table
 from d2cnn_core.jobs.runs.learning import learnt_labels
 from d2cnn_core.wording import counted

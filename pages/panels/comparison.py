@@ -3,7 +3,8 @@
 import streamlit as st
 
 from d2cnn_core.jobs.results.comparison import differing_settings, disagreements
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
 from pages.widgets import charts

@@ -7,7 +7,8 @@ import streamlit as st
 from d2cnn_core.catalogue import METHODS
 from d2cnn_core.jobs.answers.placing import taught_classes
 from d2cnn_core.jobs.results.comparison import disagreements
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.launching import is_live
 from d2cnn_core.jobs.runs.trying import keep, refits_heads
 from d2cnn_core.steering import SYMBOLS

@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from d2cnn_core.data.dataset import Dataset
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
 from d2cnn_core.jobs.results.similarity import map_dots
 from d2cnn_core.jobs.runs.launching import is_live, progress_of

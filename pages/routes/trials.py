@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.results.comparison import disagreements
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.trying import stop_trying, try_values
 from d2cnn_core.workspace import Workspace
 from pages.routes.drawing import metrics, plots

@@ -7,7 +7,8 @@ from typing import NamedTuple, NoReturn
 import streamlit as st
 
 from d2cnn_core.jobs.projects.management import listed_runs
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.launching import delete_run, is_live, start_new_run
 from d2cnn_core.jobs.runs.learning import catch_up
 from d2cnn_core.workspace import Workspace

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.learning import catch_up, learning_news
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run

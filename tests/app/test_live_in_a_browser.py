@@ -5,7 +5,7 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.train import train
 from tests.app.looking import drawn, shown_cards, shown_epoch, wait_until
 from tests.helpers import answer, new_run, on_features, read_csv, trained, write

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.learning import learnt_labels
 from tests.app.looking import download, plotted, shown_cards, wait_until
 from tests.helpers import answer, answers_of, read_csv, trained, write

@@ -3,7 +3,7 @@ from functools import partial
 
 from playwright.sync_api import expect
 
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.review import doubtful_first
 from tests.app.looking import download, shown_cards, wait_until
 from tests.helpers import answer_rightly, answers_of, on_features, read_csv, trained, write

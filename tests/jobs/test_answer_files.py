@@ -6,7 +6,7 @@ import pytest
 
 import d2cnn_core
 from d2cnn_core.jobs.answers.recording import answer_log
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from tests.helpers import QUICK, answer, answers_of, read_csv, trained, write
 
 

@@ -10,8 +10,8 @@ import pytest
 import d2cnn_core
 from d2cnn_core.analysis.wrong import estimate_wrong
 from d2cnn_core.jobs.answers import leases
-from d2cnn_core.jobs.results.labels import load_labels
 from d2cnn_core.jobs.results.lessons import recently_moved
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.review import doubtful_first
 from d2cnn_core.jobs.results.stopping import errors_so_far, forecast
 from d2cnn_core.jobs.runs.learning import catch_up, learnt_labels

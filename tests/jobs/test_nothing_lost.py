@@ -11,7 +11,7 @@ import pytest
 from d2cnn_core import InputError
 from d2cnn_core.cli.console import with_flag_names
 from d2cnn_core.errors import explain
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.workspace import Workspace, database

@@ -17,7 +17,7 @@ from d2cnn_core.jobs.answers.placing import UNANSWERED
 from d2cnn_core.jobs.answers.recording import Reviewer, answer_log
 from d2cnn_core.jobs.projects import importing
 from d2cnn_core.jobs.projects.management import delete_project
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.pictures import original_address, thumbnail_addresses
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train

@@ -8,7 +8,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 import d2cnn_core
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from tests.helpers import answer, read_csv, write
 from tools.group_photos import coloured_groups
 

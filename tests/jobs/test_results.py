@@ -8,7 +8,7 @@ from d2cnn_core.analysis.estimates import estimates
 from d2cnn_core.analysis.health import run_warnings
 from d2cnn_core.jobs.export.writing import exported_rows
 from d2cnn_core.jobs.results.comparison import differing_settings, disagreements
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.review import doubtful_first
 from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.methods.problem import Problem

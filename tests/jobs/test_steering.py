@@ -3,7 +3,7 @@ import pytest
 
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.results.comparison import weighted_terms
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.settings import Settings

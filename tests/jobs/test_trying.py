@@ -8,7 +8,7 @@ import torch
 
 from d2cnn_core.jobs import background
 from d2cnn_core.jobs.projects.demo import store_demo
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.pictures import thumbnail_addresses
 from d2cnn_core.jobs.results.reasons import reasons
 from d2cnn_core.jobs.runs.launching import delete_run, end_run, job_of, start_run

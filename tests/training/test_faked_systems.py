@@ -13,7 +13,7 @@ import torch
 
 from d2cnn_core import InputError, files
 from d2cnn_core.data.images.sources import open_source
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs import train as training
 from d2cnn_core.jobs.runs.cost import describe_cost
 from d2cnn_core.models import pixels

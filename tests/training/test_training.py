@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from d2cnn_core import InputError, RunError
-from d2cnn_core.jobs.results.labels import load_labels
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.planning import ImageTraits, settle
 from d2cnn_core.jobs.runs.preparation import prepare
 from d2cnn_core.jobs.runs.train import train

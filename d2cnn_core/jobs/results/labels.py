@@ -1,6 +1,5 @@
 """A run's labels at one epoch, with people's answers laid over them. The export and every page read this."""
 
-import json
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -13,12 +12,10 @@ from d2cnn_core.analysis.health import run_warnings
 from d2cnn_core.analysis.scoring import accuracy
 from d2cnn_core.analysis.wrong import Wrong, allow_for_lone_votes, estimate_wrong
 from d2cnn_core.data.regions.naming import BOX
-from d2cnn_core.errors import InputError
-from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, place_answers, taught_classes
+from d2cnn_core.jobs.answers.placing import UNANSWERED, Placed, taught_classes
 from d2cnn_core.jobs.results.neighbours import decided_again
 from d2cnn_core.jobs.results.probabilities import soft_labels, vote_guesses, with_probabilities
 from d2cnn_core.wording import counted, examples
-from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.answers import Verdict
 from d2cnn_core.workspace.run_files import Lesson, Pinned
 from d2cnn_core.workspace.runs import Run
@@ -190,12 +187,9 @@ class RunLabels:
         """Empty once the run has an epoch."""
         if self.epoch:
             return ""
-        seen = f" and {self.figures['pictures'].iloc[0]:,} of {len(self.rows):,} pictures" * bool(
-            self.figures["pictures"].iloc[0]
-        )
-        return (
-            f"These early labels rest on the {'votes' if self.dataset.has_votes else 'candidates'}{seen or ' alone'}."
-        )
+        given, seen = "votes" if self.dataset.has_votes else "candidates", self.figures["pictures"].iloc[0]
+        others = f"and {seen:,} of {len(self.rows):,} pictures" if seen else "alone"
+        return f"These early labels rest on the {given} {others}."
 
     def warnings(self) -> list[str]:
         return [*self._warnings]
@@ -266,52 +260,3 @@ class RunLabels:
         if not probabilities:
             return table
         return with_probabilities(table, soft_labels(self, np.arange(len(self.dataset))[chosen]), self.classes)
-
-
-_loaded: dict[str, tuple[tuple[object, ...], RunLabels]] = {}
-"""The last ones, and all that they were made from. A page asks several times, which is slow with many images."""
-
-
-def load_labels(workspace: Workspace, run: Run, epoch: int | None = None, early: bool = False) -> RunLabels:
-    """With the answers as they are now, and what the run has learnt from them so far.
-
-    At an epoch that is named, it has learnt nothing from later answers. `early` takes the labels that a run has before
-    its first epoch, as epoch 0.
-    """
-    workspace.runs.get(run.id)  # Says so if it was deleted.
-    version, action = workspace.versions.get(run.version_id), workspace.answers.last_action(run.project_id)
-    key = (
-        run,
-        version,
-        action,
-        epoch,
-        early and not run.epochs_done,
-        run.files.stamp(run.epochs_done if epoch is None else epoch),
-    )
-    known, results = _loaded.get("last", ((), None))
-    if results is None or known != key:
-        results = _early_labels(workspace, run, version) if early and not run.epochs_done else None
-        results = results or _labels_at(workspace, run, version, epoch)
-        _loaded["last"] = key, results
-    return results
-
-
-def _early_labels(workspace: Workspace, run: Run, version: Version) -> RunLabels | None:
-    if (found := run.files.early()) is None:
-        return None
-    pinned = Pinned(found.rows, found.certain, np.array(""), np.empty(0), np.empty(0))
-    figures = pd.DataFrame([json.loads(str(found.figures))])
-    return RunLabels(run, version, pinned, found.state, figures, place_answers(workspace, version))
-
-
-def _labels_at(workspace: Workspace, run: Run, version: Version, epoch: int | None) -> RunLabels:
-    lesson = run.files.lesson(run.epochs_done) if epoch is None else None
-    if not run.epochs_done:
-        raise InputError(f'The run "{run.name}" has not finished an epoch, so it has no labels yet. Resume it first.')
-    if not 1 <= (epoch := run.epochs_done if epoch is None else epoch) <= run.epochs_done:
-        raise InputError(f'The run "{run.name}" has epochs 1 to {run.epochs_done}, not {epoch}.')
-    if (figures := workspace.runs.figures(run).loc[:epoch]).empty:
-        raise InputError(f'The run "{run.name}" has just been started again, so it has no labels yet.')
-    return RunLabels(
-        run, version, run.files.pinned(), run.files.epoch(epoch), figures, place_answers(workspace, version), lesson
-    )

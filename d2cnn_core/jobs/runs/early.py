@@ -49,11 +49,8 @@ class EarlyLabels:
         dataset, order, count = self._dataset, encoding_order(self._dataset, self._rows), FIRST_LOOK
 
         def among_all(progress: Progress) -> None:
-            self._report(
-                progress._replace(done=max(progress.done, self._encoded), total=len(order))
-                if progress.total
-                else progress
-            )
+            overall = Progress(progress.stage, max(progress.done, self._encoded), len(order))
+            self._report(overall if progress.total else progress)
 
         while count <= min(_LAST_LOOK, 0.7 * len(order)):
             part = np.sort(order[:count])
@@ -80,10 +77,8 @@ class EarlyLabels:
         return trainer, last
 
     def _keep(self, dataset: Dataset) -> None:
-        trainer, last = self._fit(
-            dataset, np.arange(len(self._rows)), np.zeros((len(self._rows), 1), np.float16), "none"
-        )
-        figures = (
-            last.figures | estimates(last, trainer.problem, self._run.recipe.resolved_at) | {"pictures": self._encoded}
-        )
+        nothing = np.zeros((len(self._rows), 1), np.float16)
+        trainer, last = self._fit(dataset, np.arange(len(nothing)), nothing, "none")
+        figures = last.figures | estimates(last, trainer.problem, self._run.recipe.resolved_at)
+        figures["pictures"] = self._encoded
         self._run.files.save_early(Early(self._rows, self._certain, last.state, np.array(json.dumps(figures))))

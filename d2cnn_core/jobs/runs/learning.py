@@ -12,8 +12,9 @@ from d2cnn_core.jobs import background
 from d2cnn_core.jobs.answers.placing import UNANSWERED, taught_classes
 from d2cnn_core.jobs.background import Job
 from d2cnn_core.jobs.loading import load_training
-from d2cnn_core.jobs.results.labels import RunLabels, load_labels
+from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.results.lessons import next_lesson
+from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.runs.launching import is_live
 from d2cnn_core.jobs.runs.planning import last_features_key
 from d2cnn_core.progress import OnProgress, silent
