@@ -3,7 +3,6 @@
 import tempfile
 import time
 from itertools import islice
-from statistics import median
 
 import numpy as np
 import torch
@@ -11,16 +10,13 @@ import typer
 from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
-from torch.utils.flop_counter import FlopCounterMode
 from torchvision import transforms
 
-from benchmarks.reporting import seconds, show
+from benchmarks.reporting import show
 from d2cnn_core import D2CNNLoss
 from d2cnn_core.jobs.benchmark.folds import Split, cross_validate
 from d2cnn_core.jobs.benchmark.sets import BenchmarkSet, Source, load_set
-from d2cnn_core.models import build_model
 from d2cnn_core.models.resnet20 import resnet20
-from d2cnn_core.presets import Recipe
 from d2cnn_core.settings import Settings
 from d2cnn_core.training.device import describe, pick_device, uses_bfloat16
 from d2cnn_core.workspace import Workspace
@@ -65,18 +61,6 @@ def plain_images_per_second(benchmark_set: BenchmarkSet, device: torch.device) -
     return TIMED_STEPS * PAPER_BATCH / (ends[-1] - ends[WARM_UP_STEPS - 1])
 
 
-def operations_per_image(recipe: Recipe, pixels: np.ndarray) -> float:
-    with FlopCounterMode(display=False) as counter:
-        build_model(recipe, pixels, 10)(torch.from_numpy(pixels[:2])).sum().backward()
-    return counter.get_total_flops() / 2
-
-
-def matrix_product_rate(device: torch.device, bfloat16: bool) -> float:
-    side = 2048 if device.type == "cpu" else 8192
-    matrix = torch.randn(side, side, device=device, dtype=torch.bfloat16 if bfloat16 else torch.float32)
-    return 2 * side**3 / median(seconds(lambda: (matrix @ matrix)[0, 0].item()) for _ in range(9))
-
-
 def main(precision: str = "auto", device: str = "auto", compile: bool = False, epochs: int | None = None) -> None:
     settings, chosen = Settings(precision=precision, device=device, compile=compile, epochs=epochs), pick_device(device)
     with tempfile.TemporaryDirectory() as folder:
@@ -84,19 +68,14 @@ def main(precision: str = "auto", device: str = "auto", compile: bool = False, e
         # First, since the product changes the allocator's settings for the whole process.
         plain = plain_images_per_second(benchmark_set, chosen)
         result = cross_validate(Workspace(folder), benchmark_set, "d2cnn", Split(1))
-    images, recipe = len(benchmark_set.rows) * 4 // 5, Recipe(**result["settings"])
-    projected, bfloat16 = PAPER_EPOCHS * images / plain, uses_bfloat16(precision, chosen)
-    rate = operations_per_image(recipe, benchmark_set.inputs) * images * recipe.epochs / result["seconds"]
-    peak = matrix_product_rate(chosen, bfloat16)
+    projected = PAPER_EPOCHS * (len(benchmark_set.rows) * 4 // 5) / plain
+    bfloat16 = uses_bfloat16(precision, chosen)
     figures = {
         "plain loop, images/s": plain,
         "plain loop, projected seconds": projected,
         "product, seconds with testing": result["seconds"],
         "product, test accuracy": result["test_accuracy"],
         "times faster": projected / result["seconds"],
-        "product, GFLOP/s": rate / 1e9,
-        "matrix product, GFLOP/s": peak / 1e9,
-        "share": rate / peak,
     }
     show(f"FM-v3 on {describe(chosen)}, {'bfloat16' if bfloat16 else 'float32'}", figures)
 
