@@ -63,7 +63,7 @@ def clean(folder: Path, *arguments: object, code: Path = ROOT) -> dict[str, floa
 
 
 def pages(workspace: Path) -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     with watched_app(workspace) as (address, peak), chromium() as browser:
         page = new_page(browser)
         page.goto(address)
