@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from d2cnn_core.catalogue import METHODS
+from d2cnn_core.data.regions.naming import UNNAMED
 from d2cnn_core.errors import Message
 from d2cnn_core.presets import Recipe
 from d2cnn_core.wording import examples
@@ -24,6 +25,7 @@ def run_warnings(
     informative = sizes < len(classes)
     expected = np.einsum("i,ij->j", (informative / sizes).astype(np.float32), candidates)
     vanished = (expected >= 5) & (np.bincount(label, minlength=len(classes)) < 0.05 * expected)
+    vanished[-1] &= classes[-1] != UNNAMED
     if vanished.any():
         overrules = recipe.overrule is not False and METHODS[recipe.method].weighs_evidence
         warnings.append(

@@ -11,7 +11,8 @@ from d2cnn_core.data.images.matching import rows_named
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.data.names import join_names
 from d2cnn_core.data.regions.crops import Crops
-from d2cnn_core.data.regions.naming import BOX, NamingRules, region_name
+from d2cnn_core.data.regions.naming import BOX, NamingRules
+from d2cnn_core.data.regions.recognising import regions_meant
 from d2cnn_core.data.studio import StudioProject
 
 
@@ -20,7 +21,8 @@ class Dataset:
     images: pd.DataFrame
     """image; state (ok, missing, ambiguous or excluded); task.
 
-    A region's image is its own name, and it also has photo, region, its box, photo_width, photo_height and caption.
+    A region's image is its own name, and it also has photo, region, its box, photo_width, photo_height, caption, and
+    is_numbered where its id is ours and not the file's.
     """
     votes: pd.DataFrame
     """row, label and annotator as positions (annotator -1 if unknown); count (NaN in a plain set); candidate."""
@@ -90,17 +92,16 @@ class Dataset:
             return pd.DataFrame({"image": self.paths(rows)})
         return self.images[["photo", "region"]].iloc[rows].rename(columns={"photo": "image"}).reset_index(drop=True)
 
-    def rows_named(self, names: Sequence[str]) -> np.ndarray:
-        """For each name in another file, its row or -1. A photo's name stands for its region, if it has just one."""
+    def rows_named(self, origin: str, names: Sequence[str], boxes: np.ndarray | None = None) -> np.ndarray:
+        """For each row of another file, its row here or -1."""
+        return regions_meant(self.images, origin, names, boxes) if self.has_regions else rows_named(self.names, names)
+
+    @property
+    def places(self) -> Sequence[str]:
+        """What tells each from the others where there is no picture to go by: a path, and a region's box."""
         if not self.has_regions:
-            return rows_named(self.names, names)
-        photos, first, sizes = np.unique(self.images["photo"], return_index=True, return_counts=True)
-        parts = [(name, "", "") if "#" not in name else name.rpartition("#") for name in names]
-        found, alone = (rows_named(pd.Index(photos), each) for each in ([part[0] for part in parts], names))
-        rows = self.names.get_indexer(
-            [region_name(photos[at], part[2]) if at >= 0 else "" for at, part in zip(found, parts, strict=True)]
-        )
-        return np.where((rows < 0) & (alone >= 0) & (sizes[alone] == 1), first[alone], rows)
+            return self.images["image"].array
+        return [f"{photo}#{box}" for photo, *box in self.images[["photo", *BOX]].itertuples(False, None)]
 
     @cached_property
     def has_votes(self) -> bool:

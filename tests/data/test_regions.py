@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from unittest.mock import patch
 
@@ -9,7 +10,7 @@ from d2cnn_core.data.images import sources
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.projects import importing
-from tests.data.box_formats import BOXES, WRITERS, megadetector, write_photos, xmp
+from tests.data.box_formats import BOXES, WRITERS, megadetector, stored_box, write_photos, xmp
 from tests.helpers import read_csv, sets, write
 
 HEADER = "image,region,x,y,width,height\n"
@@ -145,3 +146,89 @@ def test_names_that_recur_are_proposed():
     assert recurring_names(people) == [(["Ada K. Lind", "Lind"], 3), (["Bo van Eyck"], 2)]
     animals = ["A zebra and a sea lion", "Two zebras near the oryx", "An oryx, a sea lion"]
     assert [each.spellings for each in recurring_names(animals)] == [["oryx"], ["sea lion"], ["zebra", "zebras"]]
+
+
+def boxes_of(imported):
+    return imported.dataset.images[["x", "y", "width", "height"]].to_numpy().tolist()
+
+
+def as_coco(*annotations, size=(200, 100), **photos):
+    sizes = {"a": size, **photos}
+    images = [{"id": name, "file_name": f"{name}.jpg", "width": w, "height": h} for name, (w, h) in sizes.items()]
+    return json.dumps({"images": images, "annotations": [{"image_id": "a", **each} for each in annotations]})
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("b.csv", "image,width,height,x,y,w,h\na.jpg,200,100,10,20,60,40\n"),
+        ("b.csv", "image,x_center,y_center,width,height\na.jpg,40,40,60,40\n"),
+        ("b.csv", "image,x,y,width,height\n" + "a.jpg,10,20,60,40\n" * 2),
+        ("b.csv", "image,xmin,ymin,xmax,ymax,confidence\na.jpg,10,20,70,60,0.9\na.jpg,1,1,9,9,0.01\n"),
+        ("b.csv", "image,x,y,w,h,Score\na.jpg,10,20,60,40,99.5\na.jpg,1,1,9,9,4\n"),
+        ("b.csv", "image,label,confidence,region,x,y,width,height\na.jpg,cat,0.01,1,10,20,60,40\n"),
+        ("b.csv", "image,x,y,w,h\nimages\\0a1b2c3d-a.jpg,10,20,60,40\n"),
+        ("b.json", as_coco({"bbox": [10, 20, 60, 40], "score": 0.9}, {"bbox": [1, 1, 9, 9], "score": 0.01})),
+        ("b.json", as_coco({"bbox": [0.05, 0.2, 0.3, 0.4]})),
+        ("b.json", as_coco({"bbox": [], "segmentation": [[10, 20, 70, 20, 40, 60]]})),
+        ("y/a.txt", "0.0 .2 .4 .3 .4 .9 1\n0 .5 .5 .1 .1 .01 2\n"),
+        ("y/a.txt", "0 .2 .4 .3 .4 .1 .3 2 0 0 0\n"),
+        ("y/a.txt", "0 .2 .4 .3 .4" + " .1 .3 .8" * 17 + " .9\n"),
+        ("y/a.txt", "0 .05 .2 .35 .2 .2 .6 .9\n"),
+    ],
+)
+def test_a_box_is_read_as_each_tool_writes_it(name, content):
+    write_photos()
+    write(name, content)
+    write("y/README.txt", "Exported today\n32 images, resized\n")
+    assert boxes_of(read(name.partition("/")[0])) == [[10, 20, 60, 40]]
+
+
+def test_a_share_may_overshoot_the_edge():
+    write_photos()
+    table = write("b.csv", "image,xmin,ymin,xmax,ymax\na.jpg,.05,.2,.35,.6\nb.jpg,-.01,0,1.02,.5\n")
+    assert boxes_of(read(table)) == [[10, 20, 60, 40], [-2, 0, 206, 50]]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"b.csv": "image,x,y,w,h,class,name\na.jpg,10,20,60,40,1,animal\na.jpg,1,1,9,9,0,car\n"},
+        {"y/a.txt": "1 .2 .4 .3 .4\n0 .5 .5 .1 .1\n", "y/classes.txt": "car\nanimal\n"},
+        {
+            "y/a.txt": "1 .2 .4 .3 .4 .9 .9\n0 .5 .5 .1 .1 0 0\n",
+            "y/data.yaml": "names: [car, animal]\nkpt_shape: [1, 2]",
+        },
+    ],
+)
+def test_the_files_own_classes_choose_boxes(files):
+    write_photos()
+    for name, content in files.items():
+        write(name, content)
+    assert boxes_of(read(name.partition("/")[0], box_classes=["animal"])) == [[10, 20, 60, 40]]
+
+
+def test_a_half_turn_follows_the_files_other_photos_or_is_mentioned():
+    write_photos(6)
+    quarter = Path("photos/b.jpg").read_bytes()
+    write_photos(3)
+    write("photos/b.jpg", quarter)
+    boxes = {"bbox": stored_box(BOXES["a.jpg"][0], 3)[0]}, {"bbox": [1, 1, 9, 9], "image_id": "b"}
+    assert boxes_of(read(write("both.json", as_coco(*boxes, b=(100, 200)))))[0] == [10, 20, 60, 40]
+    assert "before or after the EXIF rotation of 1 photo" in " ".join(read(write("one.json", as_coco(boxes[0]))).notes)
+
+
+def test_what_was_assumed_is_said():
+    write_photos()
+    Image.new("RGB", (400, 300)).save("photos/b.jpg")
+    write("tags.csv", "image,candidates\na.jpg,cat|dog\nb.jpg,\n")
+    notes = " ".join(
+        read(write("b.csv", "image,x,y,w,h\nb.jpg,10,20,50,80\n"), allow_none=True, box_threshold=0.5).notes
+    )
+    assert all(words in notes for words in ("percentages", "stay unnamed: 1 photo (b.jpg)", "No box has a score"))
+
+
+def test_a_face_called_unknown_has_no_name():
+    write_photos(1, {"a.jpg": xmp(BOXES["a.jpg"], names=["Unknown", "Bo"])})
+    imported = read("xmp", ())
+    assert imported.dataset.classes == ["Bo"] and imported.gold["label"].tolist() == ["Bo"]

@@ -122,6 +122,49 @@ def test_a_detector_runs_once_for_each_photo(d2cnn, groups, monkeypatch):
     transformers.YolosForObjectDetection(config).save_pretrained("finder")
     transformers.YolosImageProcessor(size={"height": 32, "width": 32}).save_pretrained("finder")
     flags = (groups.candidates, "--images", groups.images, "--regions", "detect", "--detector", "finder", "--json")
-    assert json.loads(d2cnn("check", *flags, "--box-threshold", 0.1, "--box-class", "face").out)["images"] == 3 * 40
+    assert json.loads(d2cnn("check", *flags, "--box-threshold", 0.1, "--box-class", "face").out)["images"] == 40
     monkeypatch.delattr(Detector, "__call__")
     assert "gave no box" in d2cnn("check", *flags, status=2).err
+
+
+@pytest.fixture
+def known(groups):
+    """Every region with its box, its true label, and a vector that gives that away."""
+    table = read_csv(groups.regions).assign(answer=read_csv(groups.truth)["label"].replace("", "unnamed"))
+    return table, pd.concat([table[BOX], pd.get_dummies(table["answer"], "is", dtype=float)], axis=1)
+
+
+def test_a_row_follows_its_box_when_the_regions_are_numbered_anew(groups, known):
+    table, vectors = known
+    given = {"embeddings": vectors, "each_once": True, "allow_none": True}
+    first = d2cnn_core.clean(groups.candidates, regions=groups.regions, answers=table[:4], **given)
+    turned = table[::-1][["image", *BOX[2:]]]
+    second = d2cnn_core.clean(groups.candidates, regions=turned, truth=table, answers=table[4:8], **given)
+    assert second.project == first.project and second.history["accuracy"].iloc[-1] > 0.95
+    joined = second.labels.astype(str).merge(table, on=["image", *BOX[2:]])
+    assert (joined["region_x"] != joined["region_y"]).any()
+    assert (joined["label"].replace("", "unnamed") == joined["answer"]).mean() > 0.95
+    answered = joined.merge(table[:8][["image", *BOX[2:]]])
+    assert answered["label"].replace("", "unnamed").tolist() == answered["answer"].tolist()
+    assert (answered["confidence"] == "1.0").all() and len(second.log) == 8
+
+
+def test_another_numbering_or_other_boxes_are_refused(groups, known):
+    table, vectors = known
+    from_zero = vectors.drop(columns=BOX[2:]).assign(region=table["region"].astype(int) - 1)
+    for boxes, embeddings, cause in (
+        (groups.regions, from_zero, "number the regions in another way: it has 0000.jpg#0"),
+        (table[1:].drop(columns="region"), vectors.drop(columns=BOX[2:]), "number the regions in another way"),
+        (groups.regions, vectors.assign(x=999), "None of the boxes"),
+    ):
+        with pytest.raises(d2cnn_core.InputError, match=cause):
+            d2cnn_core.clean(groups.candidates, regions=boxes, embeddings=embeddings)
+
+
+def test_unnamed_is_never_a_class_and_a_moved_box_says_what_it_left(groups, encoder, known):
+    table, quick = known[0], {"backbone": encoder, "epochs": 1}
+    answers = table[:2].assign(answer=["unnamed", "Ada"])
+    result = d2cnn_core.clean(groups.candidates, groups.images, regions=groups.regions, answers=answers, **quick)
+    assert result.labels.loc[:1, ["label", "status"]].to_numpy().tolist() == [["", "excluded"], ["Ada", "reviewed"]]
+    moved = d2cnn_core.clean(groups.candidates, groups.images, regions=table[BOX].assign(width=20), **quick)
+    assert moved.project == result.project and "another box or picture of the same name: 2" in " ".join(moved.warnings)

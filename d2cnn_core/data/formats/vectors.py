@@ -11,7 +11,7 @@ import pandas as pd
 from d2cnn_core.data.images.matching import plain_name
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.regions.naming import BOX, region_name
-from d2cnn_core.data.regions.region_tables import REGION_NAMES
+from d2cnn_core.data.regions.region_tables import REGION_NAMES, SCORE_NAMES, box_columns
 from d2cnn_core.data.tables.cells import as_text, is_placeholder
 from d2cnn_core.data.tables.containers import load_table, parquet_frame, with_index_as_columns
 from d2cnn_core.data.tables.headings import ITEM_NAMES, PICTURE_NAMES, column_key
@@ -33,6 +33,7 @@ class NamedVectors(NamedTuple):
     """NaN where a cell is empty."""
     columns: list[str]
     """Empty where the numbers came as an array or in lists."""
+    boxes: np.ndarray | None = None
 
 
 def read_vectors(given: Vectors, what: str, of_regions: bool = False) -> NamedVectors:
@@ -100,25 +101,37 @@ def _from_frame(origin: str, frame: pd.DataFrame, of_regions: bool) -> NamedVect
     if image is None or frame.empty:
         raise InputError(f'{origin} names no image, and rows are never joined by position. Add a column "image".')
     names, others = list(map(_name, cells[image])), [at for at in range(len(cells)) if at != image]
-    if of_regions and (region := next((keys.index(name) for name in REGION_NAMES if name in keys), None)) is not None:
-        names = list(map(region_name, names, map(as_text, cells[region])))
-        others = [at for at in others if at != region and keys[at] not in BOX]
+    found = NamedVectors(origin, names, np.empty(0), [])
+    if of_regions:
+        found, others = _of_regions(found, headings, cells, others)
     if listed := [at for at in others if _holds_lists(cells[at])]:
         if len(listed) > 1:
             raise InputError(
                 f"{origin} has several columns of lists ({examples(headings[at] for at in listed)}). Keep one."
             )
-        return NamedVectors(origin, names, _from_lists(origin, names, cells[listed[0]]), [])
+        return found._replace(values=_from_lists(origin, found.names, cells[listed[0]]))
     columns = {at: numbers for at in others if (numbers := _numbers(cells[at])).notna().any()}
     for at, numbers in columns.items():
         for row in np.flatnonzero(numbers.isna() & cells[at].notna()):
             if (cell := as_text(cells[at].iloc[row])) and not is_placeholder(cell):
-                raise InputError(f'{origin}: "{cell}" is no number ({names[row]}, column "{headings[at]}").')
+                raise InputError(f'{origin}: "{cell}" is no number ({found.names[row]}, column "{headings[at]}").')
     if not columns:
         raise InputError(f"{origin} has no column of numbers. Its columns are: {examples(headings, 20)}.")
-    return NamedVectors(
-        origin, names, np.stack(list(columns.values()), 1, dtype=np.float32), [headings[at] for at in columns]
-    )
+    values = np.stack(list(columns.values()), 1, dtype=np.float32)
+    return found._replace(values=values, columns=[headings[at] for at in columns])
+
+
+def _of_regions(
+    found: NamedVectors, headings: list[str], cells: list[pd.Series], others: list[int]
+) -> tuple[NamedVectors, list[int]]:
+    """With each row's region and box; and the columns that say something else."""
+    keys, spent = list(map(column_key, headings)), {*REGION_NAMES, *SCORE_NAMES}
+    if (region := next((keys.index(name) for name in REGION_NAMES if name in keys), None)) is not None:
+        found = found._replace(names=list(map(region_name, found.names, map(as_text, cells[region]))))
+    if columns := box_columns(headings):
+        found = found._replace(boxes=columns.boxes([cells[at].tolist() for at in columns.positions]))
+        spent |= {*columns.names, *BOX}
+    return found, [at for at in others if keys[at] not in spent]
 
 
 def _numbers(column: pd.Series) -> pd.Series:

@@ -15,7 +15,7 @@ import pandas as pd
 from d2cnn_core.data.images.sources import has_image_suffix
 from d2cnn_core.wording import examples
 
-_UPLOAD_PREFIX = re.compile(r"(^|/)[0-9a-f]{8}-(?=[^/]+$)")
+_UPLOAD_PREFIX = re.compile(r"(^|[/\\])[0-9a-f]{8}-(?=[^/\\]+$)")
 _UPLOAD = re.compile(r"(?:^|/)data/upload/(?:\d+/)?([^/]+)$")
 _LOCAL_FILES = re.compile(r"/data/local-files/?\?d=([^&]+)")
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://[^/]*/([^?#]*)", re.IGNORECASE)

@@ -57,6 +57,11 @@ def _as_sets(dataset: Dataset, unlabelled: list[str], notes: list[str]) -> Datas
         classes = [*(name for name in classes if spelling_key(name) != UNNAMED), UNNAMED]
         labels = pd.Index(classes).get_indexer(dataset.classes)[labels]
         is_name, labelled = (labels >= 0) & (labels < len(classes) - 1), ~dataset.images["photo"].isin(unlabelled)
+        if len(nameless := dataset.images["photo"][labelled & dataset.is_bare].unique()):
+            notes.append(
+                f"Without any name, so all their regions stay unnamed: {counted(len(nameless), 'photo')} "
+                f"({examples(nameless, 3)})."
+            )
         rows = np.concatenate([rows[is_name], np.flatnonzero(labelled)])
         labels = np.concatenate([labels[is_name], np.full(labelled.sum(), len(classes) - 1)])
     votes = plain_votes(rows.astype(np.int32), labels.astype(np.int32)).sort_values(["row", "label"], ignore_index=True)

@@ -36,7 +36,7 @@ def read_embeddings(given: Vectors, notes: list[str], of_regions: bool = False) 
 
 def _places(found: NamedVectors, dataset: Dataset, notes: list[str]) -> np.ndarray:
     """Where each image's row is, or -1."""
-    images, rows = dataset.names, dataset.rows_named(found.names)
+    images, rows = dataset.names, dataset.rows_named(found.origin, found.names, found.boxes)
     if (rows < 0).all():
         raise InputError(
             f"{found.origin} names none of these images ({examples(found.names, 3)}). They are called "

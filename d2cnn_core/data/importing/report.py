@@ -10,6 +10,7 @@ from scipy import sparse
 from d2cnn_core.data.dataset import Dataset
 from d2cnn_core.data.importing.assembly import Imported
 from d2cnn_core.data.importing.options import LAYOUTS
+from d2cnn_core.data.regions.boxes import BOX_FAULTS
 from d2cnn_core.wording import counted, examples
 
 SMALL_CLASS = 5
@@ -17,6 +18,7 @@ _REMEDIES = {
     "Missing": "add them to the folder, or correct their names",
     "Matched to several files": "put the folder in the image column",
     "Unreadable": "save or copy them again",
+    "With a faulty box": "correct their boxes",
 }
 
 
@@ -132,9 +134,12 @@ def _faults(imported: Imported) -> pd.DataFrame:
             (name, "Matched to several files", examples(imported.ties[name], 3))
             for name in names[states == "ambiguous"]
         ]
-        unreadable = imported.contents.query("problem != ''")
+        unreadable = imported.contents.assign(path=names).query("problem != ''")
         unreadable = unreadable[unreadable["path"].isin(names[states == "ok"]) & (not imported.dataset.is_embedded)]
-        rows += [(name, "Unreadable", cause) for name, cause in unreadable[["path", "problem"]].to_numpy()]
+        rows += [
+            (name, "With a faulty box" if cause in BOX_FAULTS else "Unreadable", cause)
+            for name, cause in unreadable[["path", "problem"]].to_numpy()
+        ]
     return pd.DataFrame(rows, columns=["image", "problem", "detail"], dtype=str)
 
 
@@ -143,7 +148,7 @@ def _image_states(imported: Imported, faults: pd.DataFrame) -> dict[str, list[st
         return {}
     names = imported.dataset.names[imported.dataset.images["state"] == "ok"]
     states = {"Matched": names[~names.isin(faults["image"])].tolist()}
-    for kind, between in zip(_REMEDIES, ("", " → ", ": "), strict=True):
+    for kind, between in zip(_REMEDIES, ("", " → ", ": ", *[": "] * imported.dataset.has_regions), strict=False):
         found = faults[faults["problem"] == kind]
         states[kind] = (found["image"] + between + found["detail"]).tolist()
     return states | {"Unlabelled": imported.unlabelled}

@@ -12,7 +12,7 @@ from d2cnn_core.data.importing.assembly import assemble
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.names import spelling_key
-from d2cnn_core.data.regions.region_tables import image_column, region_names
+from d2cnn_core.data.regions.region_tables import image_column, region_boxes, region_names
 from d2cnn_core.data.tables.containers import load_table
 from d2cnn_core.data.tables.headings import LABEL_NAMES
 from d2cnn_core.errors import InputError, without_settings
@@ -56,7 +56,8 @@ def _of_regions(file: Labels, dataset: Dataset, rules: ClassRules) -> np.ndarray
             raise InputError(f"The truth file {file} does not exist. Check the path.")
         table = load_table(file, ImportOptions())
         table.refuse_extra_cells()
-        rows, label = dataset.rows_named(region_names(table, image_column(table))), table.find(LABEL_NAMES)
+        names, label = region_names(table, image_column(table)), table.find(LABEL_NAMES)
+    rows = dataset.rows_named(table.name, names, region_boxes(table))
     if label is None or (rows < 0).all():
         raise InputError("The truth file names none of these regions. It needs the columns image, region and label.")
     codes = class_codes([rules.renamed(name) for name in table.cells(label)], dataset.classes)[rows >= 0]

@@ -2,12 +2,17 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from d2cnn_core.data.images.metadata import Shape
 
 SHARES = (1.0, 1.0)
+MOST_SHARE = 1.5
+"""A box in shares of its photo may overshoot the edge."""
+BOX_FAULTS = _NO_AREA, _OUTSIDE = "its box has no area", "its box is outside the photo"
+_LARGEST = 1e9
 Sides = tuple[float, float, float, float]
 """x, y, width and height."""
 
@@ -45,6 +50,19 @@ class Boxes:
         return sorted({*self.kinds, *(box.kind for box in self.found)} - {""}, key=lambda kind: (-found[kind], kind))
 
 
+def box_number(value: Any) -> float:
+    number = float(value.replace(",", ".").replace("−", "-") if isinstance(value, str) else value)
+    if not abs(number) < _LARGEST:
+        raise ValueError(f"{value} is no number")
+    return number
+
+
+def around(outline: Sequence[float]) -> Sides:
+    """`outline` is x, y, x, y and so on."""
+    xs, ys = outline[::2], outline[1::2]
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
 def is_upright(frame: tuple[float, float], shape: Shape) -> bool | None:
     """Whether a picture of this size was turned as the photo is shown. None where its proportions cannot tell."""
     if shape.orientation < 5 or frame[0] == frame[1] or shape.width == shape.height:
@@ -54,9 +72,7 @@ def is_upright(frame: tuple[float, float], shape: Shape) -> bool | None:
 
 def on_upright_photo(box: Box, shape: Shape) -> Sides:
     """In its pixels. They are whole where they had to be worked out."""
-    is_stored = box.turned == "stored" or (
-        box.turned == "by its frame" and box.frame is not None and is_upright(box.frame, shape) is False
-    )
+    is_stored = box.turned == "stored"
     if box.frame is None or (box.frame == shape[:2] and not is_stored):
         return box.sides
     (x, y, width, height), (across, down) = box.sides, box.frame
@@ -80,6 +96,6 @@ def within(sides: Sides, width: float, height: float) -> Sides:
 
 
 def fault_of(sides: Sides, width: float, height: float) -> str:
-    if min(sides[2:]) <= 0:
-        return "its box has no area"
-    return "its box is outside the photo" if min(within(sides, width, height)[2:]) <= 0 else ""
+    if min(sides[2:]) < 1:
+        return _NO_AREA
+    return _OUTSIDE if min(within(sides, width, height)[2:]) <= 0 else ""

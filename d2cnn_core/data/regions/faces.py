@@ -11,6 +11,7 @@ from d2cnn_core.data.regions.boxes import SHARES, Box, Boxes, is_upright
 from d2cnn_core.wording import examples
 
 _NO_SUBJECTS = {"Focus", "BarCode"}
+_NO_NAMES = {"unknown", "unnamed", "unconfirmed", "ignored", "?"}
 
 
 def read_faces(source: ImageSource, photos: Sequence[str]) -> Boxes:
@@ -31,7 +32,7 @@ def read_faces(source: ImageSource, photos: Sequence[str]) -> Boxes:
                         *(photo, (x - width / 2, y - height / 2, width, height), ""),
                         *((frame[0], frame[1]) if in_pixels else SHARES, "upright" if upright else "stored"),
                         kind=_first(entry, "Type"),
-                        label=_first(entry, "Name"),
+                        label=_name(entry),
                     )
                 )
     notes = [f"The tags of {examples(tags_of.damaged, 3)} cannot be read."] * bool(tags_of.damaged)
@@ -40,7 +41,11 @@ def read_faces(source: ImageSource, photos: Sequence[str]) -> Boxes:
 
 def face_names(tags: Tags) -> list[str]:
     regions = _regions(tags)
-    return [] if regions is None else list(filter(None, (_first(entry, "Name") for entry in _entries(regions))))
+    return [] if regions is None else list(filter(None, map(_name, _entries(regions))))
+
+
+def _name(entry: Element) -> str:
+    return "" if (name := _first(entry, "Name")).casefold() in _NO_NAMES else name
 
 
 def _regions(tags: Tags) -> Element | None:

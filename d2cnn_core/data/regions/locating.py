@@ -15,12 +15,13 @@ from d2cnn_core.data.images.metadata import Shape, shape_of
 from d2cnn_core.data.images.sources import ImageSource
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.names import spelling_key
-from d2cnn_core.data.regions.boxes import SHARES, Box, Boxes, fault_of, on_upright_photo, within
+from d2cnn_core.data.regions.boxes import SHARES, Box, Boxes, fault_of, is_upright, on_upright_photo, within
 from d2cnn_core.data.regions.naming import BOX, region_id, region_name
 from d2cnn_core.errors import InputError, Message, prefixed
 from d2cnn_core.wording import counted, examples
 
-COLUMNS = ["photo", "region", *BOX, "photo_width", "photo_height"]
+_MEASURES = [*BOX, "photo_width", "photo_height"]
+COLUMNS = ["photo", "region", "is_numbered", *_MEASURES]
 # Detectors and rounding overshoot a photo's edge by a little.
 _USUAL_OVERSHOOT = 0.1
 
@@ -31,16 +32,20 @@ def locate_boxes(
     """The regions of these photos, in their order: image (the region's name), COLUMNS, and any label."""
     notes += [prefixed(f"{boxes.origin}: ", note) for note in boxes.notes]
     by_photo = _by_photo(boxes.origin, _chosen(boxes, options, notes), photos, source, notes)
-    rows, rescaled = [], []
+    shapes = {photo: _shape(photo, own[0], source) for photo, own in by_photo.items()}
+    by_photo = _turned(by_photo, shapes, notes)
+    rows, rescaled, repeated = [], [], []
     for photo, own in by_photo.items():
         limits.REGIONS.check(len(own), photo)
-        shape = _shape(photo, own[0], source)
+        shape, identified = shapes[photo], _identified(boxes.origin, photo, own)
         if shape and (frame := own[0].frame) not in (None, SHARES) and sorted(frame or ()) != sorted(shape[:2]):
             rescaled.append(photo)
-        for region, box in _identified(boxes.origin, photo, own).items():
+        repeated += [photo] * (len(identified) < len(own))
+        for region, box in identified.items():
             sides = on_upright_photo(box, shape) if shape else (math.nan,) * 4 if box.frame == SHARES else box.sides
-            rows.append((region_name(photo, region), photo, region, *sides, *(shape or (None, None))[:2], box.label))
-    regions = pd.DataFrame(rows, columns=["image", *COLUMNS, "label"]).astype(dict.fromkeys(COLUMNS[2:], float))
+            measures = *sides, *(shape or (None, None))[:2]
+            rows.append((region_name(photo, region), photo, region, not box.region, *measures, box.label))
+    regions = pd.DataFrame(rows, columns=["image", *COLUMNS, "label"]).astype(dict.fromkeys(_MEASURES, float))
     notes.append(
         f"{boxes.origin}, read as {boxes.format}: {counted(len(regions), 'region')} in "
         f"{counted(len(by_photo), 'photo')}."
@@ -49,10 +54,37 @@ def locate_boxes(
     for said, which, noun in (
         ("Without a box, and so left out", bare, "photo"),
         ("Boxes were drawn on another size of the photo, and were scaled to it", rescaled, "photo"),
+        ("A box that is there twice counts once", repeated, "photo"),
         *((said, which, "region") for said, which in _faults(regions).items()),
     ):
         notes += [f"{said}: {counted(len(which), noun)} ({examples(which, 3)})."] * bool(which)
+    if _may_be_percentages(regions):
+        notes.append(
+            "Every box lies in its photo's first 100 pixels. If the numbers are percentages, divide them by 100."
+        )
     return regions
+
+
+def _may_be_percentages(regions: pd.DataFrame) -> bool:
+    ends = regions[BOX[:2]].to_numpy() + regions[BOX[2:]].to_numpy()
+    return bool((ends <= 101).all() and regions[_MEASURES[4:]].max(axis=1).median() > 200)
+
+
+def _turned(by_photo: dict[str, list[Box]], shapes: dict[str, Shape | None], notes: list[str]) -> dict[str, list[Box]]:
+    """Settle whether boxes were drawn before the EXIF rotation. Where a photo's size cannot tell, the others' do."""
+    upright = {
+        photo: is_upright(frame, shape) if (frame := own[0].frame) else None
+        for photo, own in by_photo.items()
+        if own[0].turned == "by its frame" and (shape := shapes[photo]) and shape.orientation > 1
+    }
+    known = set(upright.values()) - {None}
+    if len(known) != 1 and (unsure := [photo for photo, verdict in upright.items() if verdict is None]):
+        notes.append(
+            "Nothing shows whether boxes were drawn before or after the EXIF rotation of "
+            f"{counted(len(unsure), 'photo')} ({examples(unsure, 3)}). They were taken as after, so look at one."
+        )
+    stored = [photo for photo, verdict in upright.items() if verdict is False or (verdict is None and known == {False})]
+    return by_photo | {photo: [box._replace(turned="stored") for box in by_photo[photo]] for photo in stored}
 
 
 def _chosen(boxes: Boxes, options: ImportOptions, notes: list[str]) -> list[Box]:
@@ -62,6 +94,8 @@ def _chosen(boxes: Boxes, options: ImportOptions, notes: list[str]) -> list[Box]
         notes.append(
             Message(f"Left out, with a score below {threshold:g}: {counted(left_out, 'box')}.", "box_threshold")
         )
+    if options.box_threshold is not None and all(math.isnan(box.score) for box in boxes.found):
+        notes.append(Message("No box has a score, so the threshold leaves out none.", "box_threshold"))
     known = {spelling_key(kind): kind for kind in boxes.every_kind()}
     if unknown := [kind for kind in options.box_classes if spelling_key(kind) not in known]:
         raise InputError(
@@ -121,6 +155,8 @@ def _identified(origin: str, photo: str, boxes: list[Box]) -> dict[str, Box]:
     free = (number for number in map(str, range(1, 2 * len(boxes) + 1)) if number not in given)
     by_id: dict[str, Box] = {}
     for box in boxes:
+        if not box.region and not box.label and any(box.sides == other.sides for other in by_id.values()):
+            continue
         if by_id.setdefault(region := region_id(box.region) or next(free), box).sides != box.sides:
             raise InputError(
                 f'{origin} has several boxes for region "{region}" of {photo}. Give each an id of its own.'
@@ -130,7 +166,7 @@ def _identified(origin: str, photo: str, boxes: list[Box]) -> dict[str, Box]:
 
 def _faults(regions: pd.DataFrame) -> dict[str, list[str]]:
     faults: dict[str, list[str]] = {}
-    for name, x, y, across, down, width, height in regions[["image", *COLUMNS[2:]]].dropna().itertuples(False, None):
+    for name, x, y, across, down, width, height in regions[["image", *_MEASURES]].dropna().itertuples(False, None):
         if fault := fault_of(sides := (x, y, across, down), width, height):
             faults.setdefault(f"No label, as {fault}", []).append(name)
         elif math.prod(within(sides, width, height)[2:]) < (1 - _USUAL_OVERSHOOT) * across * down:

@@ -7,7 +7,7 @@ import numpy as np
 from d2cnn_core.data.formats import Labels
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.data.regions.naming import BOX
-from d2cnn_core.data.regions.region_tables import region_column, region_names
+from d2cnn_core.data.regions.region_tables import box_columns, region_boxes, region_column, region_names
 from d2cnn_core.data.roles.image_column import find_image_column
 from d2cnn_core.data.tables.containers import load_table
 from d2cnn_core.data.tables.headings import LABEL_NAMES
@@ -55,7 +55,7 @@ def record_answers(
         }
         items, cells = edited.items, edited.edits(cells, namer, own, notes)
     else:
-        items, images = _items(workspace, version, images)
+        items, images = _items(workspace, version, table, images)
 
     verdicts = _verdicts(table, version, namer, items, images, cells, notes)
     if edited:
@@ -86,7 +86,7 @@ def read_verdicts(
     if is_export(table):
         raise InputError(f'{table.name} holds a model\'s labels. Give a table with the columns "image" and "answer".')
     namer = ClassNamer(workspace, version, table, new_classes)
-    verdicts = _verdicts(table, version, namer, *_items(workspace, version, images), cells, notes)
+    verdicts = _verdicts(table, version, namer, *_items(workspace, version, table, images), cells, notes)
     _protect(workspace, version, file)
     return table.name, verdicts, notes
 
@@ -99,7 +99,10 @@ def is_spent(workspace: Workspace, version: Version, file: Path) -> bool:
         return False
     if [name for name in table.columns if name != "region"][:2] != ["image", "answer"]:
         return False
-    namer, (items, _) = ClassNamer(workspace, version, table, new_classes=True), _items(workspace, version, images)
+    namer = ClassNamer(workspace, version, table, new_classes=True)
+    if not any(map(namer.is_answer, cells)):
+        return True
+    items, _ = _items(workspace, version, table, images)
     given = {(items[at], namer.label(at, cell)) for at, cell in enumerate(cells) if namer.is_answer(cell)}
     if lost := given - {(answer.item, answer.label) for answer in workspace.answers.standing(version.project_id)}:
         raise InputError(
@@ -141,9 +144,9 @@ def _read(file: Labels, version: Version) -> tuple[Table, list[str], list[str], 
     return table, images, table.cells(answer), notes
 
 
-def _items(workspace: Workspace, version: Version, images: list[str]) -> tuple[np.ndarray, list[str]]:
+def _items(workspace: Workspace, version: Version, table: Table, images: list[str]) -> tuple[np.ndarray, list[str]]:
     """Each name's item, or 0 where it means no image or several; and the names as the project has them."""
-    names, rows = version.dataset.names, version.dataset.rows_named(images)
+    names, rows = version.dataset.names, version.dataset.rows_named(table.name, images, region_boxes(table))
     return np.where(rows >= 0, workspace.versions.items(version)[rows], 0), np.where(
         rows >= 0, names[rows], images
     ).tolist()
@@ -161,7 +164,11 @@ def _verdicts(
     given = [at for at, cell in enumerate(cells) if namer.is_answer(cell)]
     verdicts = _one_each(table, {at: Verdict(int(items[at]), images[at], namer.label(at, cells[at])) for at in given})
     if strangers := [images[at] or f"row {table.lines[at]}" for at in given if not items[at]]:
-        if version.dataset.has_regions and region_column(table) is None and "#" not in strangers[0]:
+        if (
+            version.dataset.has_regions
+            and region_column(table) is box_columns(table.columns) is None
+            and "#" not in strangers[0]
+        ):
             raise InputError(f'{table.name} needs a column "region", to say which region of {strangers[0]} is meant.')
         if not verdicts:
             raise InputError(
@@ -169,7 +176,7 @@ def _verdicts(
                 f"{examples(version.dataset.names[:3])} and so on."
             )
         notes.append(
-            f"Skipped {counted(len(strangers), 'answer')} for no image, or for several: {examples(strangers)}."
+            f"Skipped {counted(len(strangers), 'answer')} for no {version.dataset.noun}, or for several: {examples(strangers)}."
         )
     return verdicts
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 
 from d2cnn_core.data.names import spelling_key, tidy
+from d2cnn_core.data.regions.naming import UNNAMED
 from d2cnn_core.data.tables.cells import NO_VOTE
 from d2cnn_core.data.tables.table import Table
 from d2cnn_core.jobs.answers.placing import place_answers
@@ -26,7 +27,7 @@ class ClassNamer:
     def __init__(self, workspace: Workspace, version: Version, table: Table, new_classes: bool) -> None:
         self._table, self._new_classes = table, new_classes
         self._classes = place_answers(workspace, version).classes
-        names = (*version.rules.rename, *version.rules.ignore, *self._classes)
+        names = (*[UNNAMED] * version.dataset.has_regions, *version.rules.rename, *version.rules.ignore, *self._classes)
         self._known = {spelling_key(name): name for name in names}
         self.known = cache(self._look_up)
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from d2cnn_core.data.importing.rules import ClassRules
 from d2cnn_core.data.names import spelling_key
+from d2cnn_core.data.regions.naming import UNNAMED
 from d2cnn_core.records import EXCLUDED
 from d2cnn_core.wording import counted, examples
 from d2cnn_core.workspace import Workspace
@@ -72,16 +73,18 @@ def place_answers(workspace: Workspace, version: Version) -> Placed:
     classes = dict(present)
     codes = {key: code for code, key in enumerate(classes)}
     meaning = cache(lambda label, version_id: _meaning(label, rules[version_id], version.rules, present))
+    other = "box or picture" if version.dataset.has_regions else "picture"
+    unnamed_is_none = version.dataset.has_regions and UNNAMED not in present
 
     label, given_at = np.full(len(items), UNANSWERED), np.zeros(len(items), int)
     noted: dict[str, list[str]] = defaultdict(list)
     for answer, row in zip(current.values(), pd.Index(items).get_indexer(list(current)), strict=True):
         if row < 0:
             if answer.image in names and items[names.get_loc(answer.image)] not in current:
-                noted["Set aside, as they were given for another picture of the same name"].append(answer.image)
+                noted[f"Set aside, as they were given for another {other} of the same name"].append(answer.image)
             continue
         given_at[row] = answer.action
-        if answer.label is None:
+        if answer.label is None or (unnamed_is_none and answer.label == UNNAMED):
             label[row] = EXCLUDED
             continue
         name, note = meaning(answer.label, answer.version_id)

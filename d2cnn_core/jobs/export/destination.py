@@ -85,11 +85,10 @@ def check_export(
     """Refuse an export that cannot work, and name its format."""
     check_destination(workspace, destination, inputs, as_folder=chosen in ("folders", "yolo"))
     kind = choose_format(destination, chosen)
+    if kind == "label-studio" and dataset.has_regions:
+        raise InputError("Label Studio predictions are for whole images. For boxes, choose the format coco.")
     if kind == "label-studio" and not dataset.studio:
-        raise InputError(
-            "Label Studio predictions need task ids, which only labels from a Label Studio export have."
-            + " For boxes, choose the format coco." * dataset.has_regions
-        )
+        raise InputError("Label Studio predictions need task ids, which only labels from a Label Studio export have.")
     if kind in FOR_DETECTORS and not dataset.has_regions:
         raise InputError(f"{kind.upper()} holds boxes, and these labels are for whole images.", "regions")
     if probabilities and kind not in TABLES:

@@ -89,7 +89,10 @@ def export(
         return _write_for_each_project(workspace, results, destination, min_confidence)
     write_out(destination, export_bytes(workspace, results, kind, min_confidence, probabilities=probabilities))
     held = f"{len(rows):,} of {counted(len(results.dataset), results.dataset.noun)}"
-    return [f"Wrote {destination}" + ("." if kind == "html" else f": {held}.")]
+    said = [f"Wrote {destination}" + ("." if kind == "html" else f": {held}.")]
+    if kind == "coco" and results.dataset.images["photo_width"].iloc[rows].isna().any():
+        said.append("Photos that were not at hand have a width and height of 0 there. A detector needs the real ones.")
+    return said
 
 
 def _write_for_each_project(workspace: Workspace, results: RunLabels, first: Path, min_confidence: float) -> list[str]:

@@ -35,7 +35,7 @@ def read_contents(
                 columns["checksum"][row] = checksums.get(image.path, "")
                 columns["picture"][row], columns["problem"][row] = image.digest, image.problem
             report(Progress("Reading images", done, len(rows)))
-    return pd.DataFrame({"path": dataset.names, **columns}, dtype=str)
+    return pd.DataFrame({"path": dataset.places, **columns}, dtype=str)
 
 
 def replaced(workspace: Workspace, source: ImageSource, items: np.ndarray, paths: Sequence[str]) -> np.ndarray:
