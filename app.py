@@ -4,7 +4,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from d2cnn_core.paths import app_folder
-from d2cnn_core.process import keep_freed_memory
+from d2cnn_core.process import tune_memory
 from pages.routes import ROUTES
 from pages.server import LocalOnly
 from pages.widgets.text import asset, show_known_error
@@ -21,7 +21,7 @@ PAGES = {
 
 
 def main() -> None:
-    keep_freed_memory()
+    tune_memory()
     folder = app_folder()
     st.set_page_config("D²CNN Studio", str(folder / "assets" / "icon.svg"), layout="wide")
     st.logo(str(folder / "assets" / "icon.svg"))

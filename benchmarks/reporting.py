@@ -12,11 +12,11 @@ import pandas as pd
 
 from d2cnn_core.data.importing.options import ImportOptions
 from d2cnn_core.jobs.projects import importing
-from d2cnn_core.process import keep_freed_memory
+from d2cnn_core.process import tune_memory
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.versions import Version
 
-keep_freed_memory()  # As the command and the app do.
+tune_memory()  # As the command and the app do.
 
 KEPT_WORKSPACE = Path(__file__).resolve().parent.parent / ".benchmarks"
 """Outlives a benchmark, so that the next one need not encode the same images."""

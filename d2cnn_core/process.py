@@ -1,5 +1,6 @@
 """The whole process's memory. Only the programs that own their process change its settings, and not the API."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -7,8 +8,11 @@ from functools import cache
 
 
 @cache
-def keep_freed_memory() -> None:
-    """glibc returns large blocks to the system at once, and every step then pays to fault them in again."""
+def tune_memory() -> None:
+    # Python would go through all of torch's objects many times while they load, and again at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # glibc returns large blocks to the system at once, and every step then pays to fault them in again.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         mallopt = ctypes.CDLL(None).mallopt

@@ -10,7 +10,7 @@ from d2cnn_core.jobs.results.findings import findings
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.results.lessons import recently_moved
 from d2cnn_core.jobs.results.loading import load_labels
-from d2cnn_core.jobs.results.similarity import SimilarImages, map_dots
+from d2cnn_core.jobs.results.similarity import SimilarImages
 from d2cnn_core.jobs.runs.launching import is_live, rebuild_inputs
 from d2cnn_core.workspace.runs import Run
 from pages.panels import selection
@@ -58,7 +58,7 @@ def replay(results: RunLabels) -> None:
     """The images that the gallery showed, and the map."""
     run, similar, dots = results.run, SimilarImages(workspace.cache, results), None
     if similar.is_available:
-        places = similar.positions()[map_dots(len(results.rows))]
+        places = similar.positions()
         places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
         dots = {
             "places": places.astype(float).round(3).tolist(),

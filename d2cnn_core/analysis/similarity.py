@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
+from d2cnn_core.large_arrays import pieces_of
+
 _LANDMARKS = 500
 _PERPLEXITY = 20
 _EXAGGERATED_STEPS, _STEPS = 60, 250
-_CHUNK = 10_000
 _SKETCH = 128
 NEAR_DUPLICATE = 0.985
 
 
-def sketch(inputs: np.ndarray) -> np.ndarray:
-    """A short unit vector for each image, from its features or from its pixels."""
+def sketch(inputs: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """A short unit vector for each of these images, from its features or from its pixels."""
     step = max(1, inputs.shape[1] // 14) if inputs.ndim == 4 else 1
 
     def flat(chunk: np.ndarray) -> np.ndarray:
@@ -22,7 +23,7 @@ def sketch(inputs: np.ndarray) -> np.ndarray:
     sample = flat(inputs[:: max(1, len(inputs) // 3000)])
     mean = sample.mean(axis=0)
     directions = np.linalg.eigh((sample - mean).T @ (sample - mean)).eigenvectors[:, ::-1][:, :_SKETCH].copy()
-    chunks = ((flat(inputs[start : start + _CHUNK]) - mean) @ directions for start in range(0, len(inputs), _CHUNK))
+    chunks = ((flat(piece) - mean) @ directions for piece in pieces_of(inputs[rows]))
     return np.concatenate([chunk / (np.linalg.norm(chunk, axis=1, keepdims=True) + 1e-9) for chunk in chunks])
 
 
@@ -62,23 +63,23 @@ def _tsne(vectors: np.ndarray) -> np.ndarray:
 
 
 def map_positions(vectors: np.ndarray) -> np.ndarray:
-    """t-SNE of a sample, with every other image placed among its nearest in that sample."""
+    """t-SNE of the first, with each later one placed among its nearest of those. So give them in random order."""
     random = np.random.default_rng(0)
     if len(vectors) < 10 or vectors.shape[1] < 2 or not vectors.any():
         return random.normal(size=(len(vectors), 2)).astype(np.float32)
-    chosen = random.permutation(len(vectors))[:_LANDMARKS]
-    layout = _tsne(vectors[chosen])
-    positions = np.empty((len(vectors), 2), np.float32)
-    for start in range(0, len(vectors), _CHUNK):
-        similarity = vectors[start : start + _CHUNK] @ vectors[chosen].T
-        nearest = np.argpartition(-similarity, 4, axis=1)[:, :4]
-        pull = np.exp(20 * np.take_along_axis(similarity, nearest, axis=1))
-        positions[start : start + _CHUNK] = np.einsum(
-            "ik,ikd->id", pull / pull.sum(axis=1, keepdims=True), layout[nearest]
-        )
-    positions += random.normal(scale=0.015 * layout.std(), size=positions.shape)
-    positions[chosen] = layout
-    return positions
+    layout, similarity = _tsne(vectors[:_LANDMARKS]), vectors[_LANDMARKS:] @ vectors[:_LANDMARKS].T
+    nearest = np.argpartition(-similarity, 4, axis=1)[:, :4]
+    pull = np.exp(20 * np.take_along_axis(similarity, nearest, axis=1))
+    others = np.einsum("ik,ikd->id", pull / pull.sum(axis=1, keepdims=True), layout[nearest])
+    return np.concatenate([layout, others + random.normal(0, 0.015 * layout.std(), others.shape)], dtype=np.float32)
+
+
+def nearest_among(vectors: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """For each vector, a position in `chosen`: its own, or that of the most similar."""
+    theirs = vectors[chosen].T
+    nearest = np.concatenate([(piece @ theirs).argmax(axis=1) for piece in pieces_of(vectors)])
+    nearest[chosen] = np.arange(len(chosen))
+    return nearest
 
 
 def neighbours(vectors: np.ndarray, image: int, most: int = 6) -> tuple[np.ndarray, np.ndarray]:

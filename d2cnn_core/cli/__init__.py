@@ -10,7 +10,7 @@ from d2cnn_core.cli import app_command, benchmarking, cleaning, reviewing, store
 from d2cnn_core.cli.console import say
 from d2cnn_core.cli.flags import WorkspaceFlag
 from d2cnn_core.errors import InputError, explain
-from d2cnn_core.process import keep_freed_memory
+from d2cnn_core.process import tune_memory
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -56,7 +56,7 @@ def main() -> None:
     # Read when torch loads. By default a waiting thread spins so long that, on a busy computer, it starves the other.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    keep_freed_memory()
+    tune_memory()
     try:
         cli(prog_name="d2cnn")
     except Exception as error:

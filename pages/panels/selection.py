@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import streamlit as st
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.jobs.results.similarity import SimilarImages, map_dots
@@ -54,18 +53,15 @@ def _selecting(results: RunLabels, name: str, choose: Callable[[Points], Chosen]
 
 
 def image_map(workspace: Workspace, results: RunLabels, colour_by: str) -> None:
-    positions = np.asarray(SimilarImages(workspace.cache, results).positions())
-    dots = map_dots(len(positions))
-    rows = results.rows[dots]
+    similar = SimilarImages(workspace.cache, results)
+    positions, rows = np.asarray(similar.positions()), results.rows[map_dots(len(results.rows))]
     label = results.label[rows]
 
     def choose(points: Points) -> Chosen:
-        # Images that are not drawn go with their nearest dot.
-        nearest_dot = KDTree(positions[dots]).query(positions)[1]
-        inside = results.rows[np.isin(nearest_dot, [point["point_index"] for point in points])]
+        inside = similar.rows_under([point["point_index"] for point in points])
         return lambda now: np.isin(np.arange(len(now.dataset)), inside), "on the map"
 
-    marker: dict[str, Any] = {"size": 6 if len(dots) > 300 else 10}
+    marker: dict[str, Any] = {"size": 6 if len(rows) > 300 else 10}
     if colour_by == "label":
         present, code = np.unique(label, return_inverse=True)
         steps = [class_colour(k) for k in (*present, present[-1])]
@@ -87,8 +83,8 @@ def image_map(workspace: Workspace, results: RunLabels, colour_by: str) -> None:
     trace = {
         "type": "scatter",
         "mode": "markers",
-        "x": positions[dots, 0],
-        "y": positions[dots, 1],
+        "x": positions[:, 0],
+        "y": positions[:, 1],
         "marker": marker,
         "hovertext": np.array(names)[label],
         "hoverinfo": "text",
@@ -100,7 +96,7 @@ def image_map(workspace: Workspace, results: RunLabels, colour_by: str) -> None:
         "dragmode": "select",
         "xaxis": {"visible": False},
         "yaxis": {"visible": False},
-        "annotations": _class_names(positions[dots], label, names),
+        "annotations": _class_names(positions, label, names),
     }
     charts.show("", [trace], height=320, layout=layout, **_selecting(results, "map", choose))
 

@@ -7,6 +7,7 @@ import pytest
 from d2cnn_core.analysis.estimates import estimates
 from d2cnn_core.analysis.health import run_warnings
 from d2cnn_core.jobs.export.writing import exported_rows
+from d2cnn_core.jobs.results import similarity
 from d2cnn_core.jobs.results.comparison import differing_settings, disagreements
 from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.review import doubtful_first
@@ -119,3 +120,10 @@ def test_warnings(labels, covering, t_max, expected):
     recipe = make_recipe(Settings(epochs=1, t_max=t_max), "small-cnn", 90, False, 3)
     warnings = run_warnings(figures, np.tile(labels, 30), ~np.eye(3, dtype=bool)[np.arange(90) % 3], "abc", recipe)
     assert [expected in warning for warning in warnings] == ([True] if expected else [])
+
+
+def test_a_dot_stands_for_the_images_that_are_like_it(workspace, toy, monkeypatch):
+    monkeypatch.setattr(similarity, "map_dots", lambda images: np.arange(12))
+    similar = SimilarImages(workspace.cache, trained(workspace, toy))
+    assert similar.positions().shape == (12, 2)
+    assert similar.rows_under([0, 3, 6, 9]).tolist() == list(range(0, 90, 3))

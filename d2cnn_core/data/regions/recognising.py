@@ -27,7 +27,7 @@ def regions_meant(regions: pd.DataFrame, origin: str, names: Sequence[str], boxe
     own = regions[BOX].to_numpy()
     given = np.full((len(names), 4), np.nan) if boxes is None else _in_pixels(boxes, regions.iloc[first[owner]])
     has_box = (owner >= 0) & np.isfinite(given + own[first[owner]]).all(axis=1)
-    for at in np.flatnonzero(has_box):
+    for at in np.flatnonzero(has_box).tolist():
         rows[at] = _nearest(own, given[at], range(first[owner[at]], first[owner[at]] + sizes[owner[at]]), rows[at])
     if has_box.any() and (rows[has_box] < 0).all():
         example = int(has_box.argmax())

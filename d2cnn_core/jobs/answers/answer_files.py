@@ -175,9 +175,8 @@ def _verdicts(
                 f"{table.name} names none of this project's images ({examples(strangers, 3)}). They are called "
                 f"{examples(version.dataset.names[:3])} and so on."
             )
-        notes.append(
-            f"Skipped {counted(len(strangers), 'answer')} for no {version.dataset.noun}, or for several: {examples(strangers)}."
-        )
+        skipped = counted(len(strangers), "answer")
+        notes.append(f"Skipped {skipped} for no {version.dataset.noun}, or for several: {examples(strangers)}.")
     return verdicts
 
 

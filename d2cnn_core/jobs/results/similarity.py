@@ -1,6 +1,7 @@
 """A run's map, neighbours and near-duplicates, computed once from its inputs and cached."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from d2cnn_core.workspace.cache import Cache
 _DOTS = 1500
 
 
+@lru_cache(maxsize=1)
 def map_dots(images: int) -> np.ndarray:
     """Which of a run's images the map draws."""
-    return np.random.default_rng(0).permutation(images)[:_DOTS]
+    return np.random.default_rng(0).permutation(images)[:_DOTS].copy()
 
 
 class SimilarImages:
@@ -34,13 +36,21 @@ class SimilarImages:
                 np.save(file, computed)
         return np.load(path, mmap_mode="r")
 
+    def _sketch(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return similarity.sketch(np.load(self._cache.array_path(self._key), mmap_mode="r"), rows)
+
     def _vectors(self) -> np.ndarray:
-        inputs = self._cache.array_path(self._key)
-        return self._cached("sketch", lambda: similarity.sketch(np.load(inputs, mmap_mode="r")))
+        return self._cached("sketch", self._sketch)
 
     def positions(self) -> np.ndarray:
-        """In the order of the run's rows."""
-        return self._cached("map", lambda: similarity.map_positions(self._vectors()))
+        """Of the map's dots."""
+        return self._cached("dots", lambda: similarity.map_positions(self._sketch(map_dots(len(self._results.rows)))))
+
+    def rows_under(self, dots: list[int]) -> np.ndarray:
+        """Images that are not drawn go with the dot that they are most like."""
+        rows = self._results.rows
+        nearest = self._cached("nearest", lambda: similarity.nearest_among(self._vectors(), map_dots(len(rows))))
+        return rows[np.isin(nearest, dots)]
 
     def neighbours(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the most similar images, and whether each is a near-duplicate."""

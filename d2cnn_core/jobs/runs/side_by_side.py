@@ -9,7 +9,7 @@ from pathlib import Path
 
 from d2cnn_core.errors import GoneError, RunError
 from d2cnn_core.jobs.loading import load_training
-from d2cnn_core.process import keep_freed_memory
+from d2cnn_core.process import tune_memory
 from d2cnn_core.progress import OnProgress, Progress
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
@@ -80,7 +80,7 @@ def _prepared(workspace: Workspace, trials: list[Run], report: OnProgress) -> It
 
 
 def _get_ready() -> None:
-    keep_freed_memory()
+    tune_memory()
     load_training()
 
 

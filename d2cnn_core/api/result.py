@@ -1,31 +1,29 @@
-"""The Python API. It runs the same jobs as the app and the command line, so its runs open in both."""
+"""A run, as Python sees it."""
 
-import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from d2cnn_core.analysis.agreement import agreement
-from d2cnn_core.data.formats import Labels
-from d2cnn_core.data.formats.vectors import Vectors
+from d2cnn_core.api.arguments import (
+    LabelsLike,
+    PathLike,
+    VectorsLike,
+    as_labels,
+    as_vectors,
+    shown_progress,
+    with_regions,
+)
 from d2cnn_core.data.importing.options import ImportOptions
-from d2cnn_core.errors import InputError
 from d2cnn_core.jobs.answers.answer_files import record_answers
 from d2cnn_core.jobs.answers.audit_files import draw_audit, record_audit
 from d2cnn_core.jobs.answers.recording import answer_log
 from d2cnn_core.jobs.export.model import export_model
 from d2cnn_core.jobs.export.torch_dataset import CleanedImages
 from d2cnn_core.jobs.export.writing import export
-from d2cnn_core.jobs.projects import importing
-from d2cnn_core.jobs.projects.boxes import BoxFinder
-from d2cnn_core.jobs.projects.management import project_table
 from d2cnn_core.jobs.results.audit import audit
 from d2cnn_core.jobs.results.findings import summary_values
 from d2cnn_core.jobs.results.loading import load_labels
@@ -33,20 +31,12 @@ from d2cnn_core.jobs.results.probabilities import soft_labels
 from d2cnn_core.jobs.results.review import review_table
 from d2cnn_core.jobs.results.stopping import forecast
 from d2cnn_core.jobs.runs.learning import labels_without, learnt_labels
-from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.predict import classifier_of
 from d2cnn_core.jobs.runs.predict import predict as predict_images
-from d2cnn_core.jobs.runs.train import train
 from d2cnn_core.models.classifier import Classifier
-from d2cnn_core.progress import OnProgress, Pace, Progress, describe_progress, silent
-from d2cnn_core.settings import Settings
 from d2cnn_core.training.device import own_random_state
 from d2cnn_core.workspace import Workspace
 from d2cnn_core.workspace.runs import Run
-
-PathLike = str | os.PathLike[str]
-LabelsLike: TypeAlias = PathLike | pd.DataFrame
-VectorsLike: TypeAlias = LabelsLike | tuple[Sequence[str], np.ndarray]
 
 
 class Result:
@@ -107,13 +97,13 @@ class Result:
         said = []
         if answers is not None:
             now = load_labels(self._workspace, self._results.run)
-            said = record_audit(self._workspace, now, _as_labels(answers), by, new_classes)
+            said = record_audit(self._workspace, now, as_labels(answers), by, new_classes)
             self._load(self._results.run)
         return audit(self._workspace, self._results)._asdict() | {"notes": said}
 
     def review(self, answers: LabelsLike, *, by: str | None = None, new_classes: bool = False) -> list[str]:
         """Record a table of answers or a corrected export, bring this result up to date, and say what was done."""
-        said = record_answers(self._workspace, self._results.version, _as_labels(answers), by, new_classes=new_classes)
+        said = record_answers(self._workspace, self._results.version, as_labels(answers), by, new_classes=new_classes)
         self._load(self._results.run)
         return said
 
@@ -155,11 +145,11 @@ class Result:
         options: ImportOptions | None = None,
     ) -> pd.DataFrame:
         """Any remarks on the boxes are in the table's `attrs["notes"]`."""
-        with own_random_state(device), _shown_progress(None) as report:
+        with own_random_state(device), shown_progress(None) as report:
             folder, run = None if images is None else Path(images), self._results.run
             table, table.attrs["notes"] = predict_images(
-                *(self._workspace, run, folder, report, device, _as_vectors(embeddings), probabilities),
-                _with_regions(options, regions),
+                *(self._workspace, run, folder, report, device, as_vectors(embeddings), probabilities),
+                with_regions(options, regions),
             )
         return table
 
@@ -175,115 +165,3 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result {self.name!r}: {self._results.version.summary}>"
-
-
-def _as_labels(labels: LabelsLike) -> Labels:
-    return labels if isinstance(labels, pd.DataFrame) else Path(labels)
-
-
-def _with_regions(options: ImportOptions | None, regions: LabelsLike | None, **rules: bool) -> ImportOptions:
-    given: dict[str, Any] = {name: holds for name, holds in rules.items() if holds}
-    if regions is not None:
-        given["regions"] = Path(regions) if isinstance(regions, os.PathLike) else regions
-    return replace(options or ImportOptions(), **given)
-
-
-def _as_vectors(given: VectorsLike | None) -> Vectors | None:
-    if isinstance(given, str | os.PathLike):
-        return Path(given)
-    if given is None or isinstance(given, pd.DataFrame) or (isinstance(given, tuple) and len(given) == 2):
-        return given
-    raise InputError("Rows are joined by name, never by position. Give a DataFrame, or the pair (names, array).")
-
-
-@contextmanager
-def _shown_progress(wanted: bool | None) -> Iterator[OnProgress]:
-    """Unasked only in a notebook."""
-    with tqdm(
-        total=1, disable=not ("ipykernel" in sys.modules if wanted is None else wanted), bar_format="{desc} {bar}"
-    ) as bar:
-        pace = Pace()
-
-        def report(progress: Progress) -> None:
-            pace.update(progress)
-            bar.set_description_str(describe_progress(pace), refresh=False)
-            bar.update((progress.done / progress.total if progress.total else 0) - bar.n)
-
-        yield silent if bar.disable else report
-
-
-def clean(
-    labels: LabelsLike | Sequence[LabelsLike],
-    images: PathLike | None = None,
-    *,
-    name: str | None = None,
-    truth: LabelsLike | None = None,
-    options: ImportOptions | None = None,
-    workspace: PathLike | None = None,
-    project: str | None = None,
-    answers: LabelsLike | None = None,
-    embeddings: VectorsLike | None = None,
-    predictions: LabelsLike | None = None,
-    regions: LabelsLike | None = None,
-    each_once: bool = False,
-    each_present: bool = False,
-    allow_none: bool = False,
-    progress: bool | None = None,
-    **settings: Any,
-) -> Result:
-    """Train on the candidates or votes in `labels`, and choose one label per image.
-
-    `labels` is a path, a DataFrame, or a list of them, and `images` a folder or a ZIP. `settings` are the command
-    line's training flags, such as `preset="quick"` or `t_max=3`. `truth` only scores the run, while `answers` are
-    trusted labels that it learns from. With `regions`, each box gets one of its photo's labels.
-    Bad input raises InputError.
-    """
-    chosen, store = Settings(**settings), Workspace(workspace)
-    files = [labels] if isinstance(labels, str | os.PathLike | pd.DataFrame) else labels
-    options = _with_regions(options, regions, each_once=each_once, each_present=each_present, allow_none=allow_none)
-    with own_random_state(chosen.device), _shown_progress(progress) as report:
-        imported = importing.read(
-            [_as_labels(file) for file in files],
-            None if images is None else Path(images),
-            options,
-            None if truth is None else _as_labels(truth),
-            importing.rules_of(store, project),
-            _as_vectors(embeddings),
-            _as_vectors(predictions),
-            BoxFinder(store.cache, report, chosen.device),
-        )
-        version, remark = importing.store(store, imported, project, report)
-        notes = [remark, *imported.notes]
-        del imported  # Its features are in the workspace now, and may be large.
-        if answers is not None:
-            notes += record_answers(store, version, _as_labels(answers), repeated=True)
-        return Result(store, train(store, create_run(store, version, chosen, name), report), notes)
-
-
-def load(run: str, *, workspace: PathLike | None = None) -> Result:
-    """A run by its name, wherever it was started."""
-    store = Workspace(workspace)
-    return Result(store, store.runs.get(run))
-
-
-def predict(
-    run: str | Result,
-    images: PathLike | None = None,
-    *,
-    workspace: PathLike | None = None,
-    device: str = "auto",
-    embeddings: VectorsLike | None = None,
-    probabilities: bool = False,
-    regions: LabelsLike | None = None,
-    options: ImportOptions | None = None,
-) -> pd.DataFrame:
-    """image, label and confidence for each new image, region or embedding."""
-    result = run if isinstance(run, Result) else load(run, workspace=workspace)
-    return result.predict(
-        images, device=device, embeddings=embeddings, probabilities=probabilities, regions=regions, options=options
-    )
-
-
-def projects(*, workspace: PathLike | None = None) -> pd.DataFrame:
-    """One row for each project of the workspace."""
-    return project_table(Workspace(workspace))

@@ -1,0 +1,106 @@
+"""Starting a run, and finding one again."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from d2cnn_core.api.arguments import (
+    LabelsLike,
+    PathLike,
+    VectorsLike,
+    as_labels,
+    as_vectors,
+    shown_progress,
+    with_regions,
+)
+from d2cnn_core.api.result import Result
+from d2cnn_core.data.importing.options import ImportOptions
+from d2cnn_core.jobs.answers.answer_files import record_answers
+from d2cnn_core.jobs.projects import importing
+from d2cnn_core.jobs.projects.boxes import BoxFinder
+from d2cnn_core.jobs.projects.management import project_table
+from d2cnn_core.jobs.runs.planning import create_run
+from d2cnn_core.jobs.runs.train import train
+from d2cnn_core.settings import Settings
+from d2cnn_core.training.device import own_random_state
+from d2cnn_core.workspace import Workspace
+
+
+def clean(
+    labels: LabelsLike | Sequence[LabelsLike],
+    images: PathLike | None = None,
+    *,
+    name: str | None = None,
+    truth: LabelsLike | None = None,
+    options: ImportOptions | None = None,
+    workspace: PathLike | None = None,
+    project: str | None = None,
+    answers: LabelsLike | None = None,
+    embeddings: VectorsLike | None = None,
+    predictions: LabelsLike | None = None,
+    regions: LabelsLike | None = None,
+    each_once: bool = False,
+    each_present: bool = False,
+    allow_none: bool = False,
+    progress: bool | None = None,
+    **settings: Any,
+) -> Result:
+    """Train on the candidates or votes in `labels`, and choose one label per image.
+
+    `labels` is a path, a DataFrame, or a list of them, and `images` a folder or a ZIP. `settings` are the command
+    line's training flags, such as `preset="quick"` or `t_max=3`. `truth` only scores the run, while `answers` are
+    trusted labels that it learns from. With `regions`, each box gets one of its photo's labels.
+    Bad input raises InputError.
+    """
+    chosen, store = Settings(**settings), Workspace(workspace)
+    files = [labels] if isinstance(labels, str | os.PathLike | pd.DataFrame) else labels
+    options = with_regions(options, regions, each_once=each_once, each_present=each_present, allow_none=allow_none)
+    with own_random_state(chosen.device), shown_progress(progress) as report:
+        imported = importing.read(
+            [as_labels(file) for file in files],
+            None if images is None else Path(images),
+            options,
+            None if truth is None else as_labels(truth),
+            importing.rules_of(store, project),
+            as_vectors(embeddings),
+            as_vectors(predictions),
+            BoxFinder(store.cache, report, chosen.device),
+        )
+        version, remark = importing.store(store, imported, project, report)
+        notes = [remark, *imported.notes]
+        del imported  # Its features are in the workspace now, and may be large.
+        if answers is not None:
+            notes += record_answers(store, version, as_labels(answers), repeated=True)
+        return Result(store, train(store, create_run(store, version, chosen, name), report), notes)
+
+
+def load(run: str, *, workspace: PathLike | None = None) -> Result:
+    """A run by its name, wherever it was started."""
+    store = Workspace(workspace)
+    return Result(store, store.runs.get(run))
+
+
+def predict(
+    run: str | Result,
+    images: PathLike | None = None,
+    *,
+    workspace: PathLike | None = None,
+    device: str = "auto",
+    embeddings: VectorsLike | None = None,
+    probabilities: bool = False,
+    regions: LabelsLike | None = None,
+    options: ImportOptions | None = None,
+) -> pd.DataFrame:
+    """image, label and confidence for each new image, region or embedding."""
+    result = run if isinstance(run, Result) else load(run, workspace=workspace)
+    return result.predict(
+        images, device=device, embeddings=embeddings, probabilities=probabilities, regions=regions, options=options
+    )
+
+
+def projects(*, workspace: PathLike | None = None) -> pd.DataFrame:
+    """One row for each project of the workspace."""
+    return project_table(Workspace(workspace))
