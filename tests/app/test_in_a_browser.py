@@ -66,6 +66,7 @@ def test_a_label_studio_export_from_upload_to_predictions(page, address, toy):
     press(page, "Use this data")
     choose(page, "Backbone", "small-cnn")
     expect(page.get_by_text("on small-cnn.")).to_be_visible()
+    settle(page)
     type_into(page, "Epochs", "4")
     settle(page)
     press(page, "Start")
