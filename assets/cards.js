@@ -77,6 +77,16 @@ function showCard(element, card) {
   element.title = element.dataset.image = card.name;
 }
 
+// In percent of the photo: from where a name runs leftwards, and about the room that one takes on a card.
+const [LATE, NAME_WIDTH, NAME_HEIGHT] = [70, 22, 7];
+
+// Whether a box's name could hide the small box in question. Measuring would make the browser lay out every card.
+function mayCover([left, top, width], own) {
+  if (!own || Math.min(own[2], own[3]) > NAME_WIDTH) return false;
+  const start = left > LATE ? left + width - NAME_WIDTH : left;
+  return start < own[0] + own[2] && start + NAME_WIDTH > own[0] && top > own[1] && top - NAME_HEIGHT < own[1] + own[3];
+}
+
 // A region's photo, with every box and its name. A picture of null keeps the one that is shown.
 function showScene(element, scene) {
   if (scene?.picture !== null) element.hidden = !scene;
@@ -95,7 +105,8 @@ function showScene(element, scene) {
   showEach(boxes, scene.boxes, newBox, (box, { image, own, sure, name, colour, place }, at) => {
     const [left, top, width, height] = place;
     const again = !own && scene.boxes.some((other, before) => other.name === name && (other.own || before < at));
-    const traits = { box: true, own, again, unsure: !sure, high: top < 8, late: left > 70 };
+    const covering = !own && mayCover(place, scene.boxes.find((other) => other.own)?.place);
+    const traits = { box: true, own, again, covering, unsure: !sure, high: top < 8, late: left > LATE };
     box.className = Object.keys(traits).filter((trait) => traits[trait]).join(" ");
     Object.assign(box.style, { left: `${left}%`, top: `${top}%`, width: `${width}%`, height: `${height}%` });
     box.style.setProperty("--colour", colour);

@@ -18,7 +18,7 @@ def describe_changes(dataset: Dataset, label: np.ndarray, classes: Sequence[str]
     clear = labelled & (majority >= 0)
     changed, open_ = int((label != majority)[clear].sum()), int((labelled & ~clear).sum())
     if dataset.is_joint:
-        return [f"It chose among its photo's names for {counted(open_, 'region')}."]
+        return [f"Names {counted(open_, 'region')} whose photo left a choice."]
     if dataset.has_votes:
         lines = [f"Differs from majority vote on {counted(changed, 'image')}, and settles {counted(open_, 'tie')}."]
     else:

@@ -10,6 +10,7 @@ from functools import cache
 import torch
 
 from d2cnn_core.errors import InputError
+from d2cnn_core.wording import counted
 
 _INSTALL = "Install the build for your card from https://pytorch.org/get-started/locally/."
 
@@ -81,7 +82,7 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
+    return "Apple GPU" if device.type == "mps" else f"CPU, {counted(torch.get_num_threads(), 'thread')}"
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from d2cnn_core.data.names import spelling_key
 from d2cnn_core.jobs.answers.disputes import describe_dispute, disputes
 from d2cnn_core.jobs.results.audit import audit, audit_queue
 from d2cnn_core.jobs.results.lessons import recently_moved
+from d2cnn_core.jobs.results.reasons import by_rule
 from d2cnn_core.jobs.results.review import doubtful_first
 from d2cnn_core.jobs.runs.learning import catch_up
 from d2cnn_core.wording import counted
@@ -27,7 +28,7 @@ def most_doubtful(workspace: Workspace, run: Run) -> None:
         more = int(results.dataset.set_sizes[row]) - DIGITS
         note = f"{counted(more, 'more candidate')}, or another class" if more > 0 else ""
         shown = result_card(results, row, "", DIGITS, best_first=True)
-        return shown | {"title": shown["name"], "note": note}
+        return shown | {"title": " · ".join([shown["name"], *by_rule(results, row)]), "note": note}
 
     left = int(results.has_status("uncertain", "overruled").sum())
     st.markdown(

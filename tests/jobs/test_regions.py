@@ -9,6 +9,7 @@ from pycocotools.coco import COCO
 
 import d2cnn_core
 from d2cnn_core.jobs.results.loading import load_labels
+from d2cnn_core.jobs.results.reasons import by_rule
 from tests.helpers import answer, read_csv, write
 from tools.group_photos import coloured_groups
 
@@ -67,6 +68,21 @@ def test_an_answer_moves_its_neighbour_before_any_refit(workspace, result):
     after = load_labels(workspace, before.run)
     assert after.lesson is None and after.label[first] == before.label[second] != after.label[second]
     assert (after.label != before.label).sum() == 2
+
+
+def test_a_label_that_only_a_rule_explains_says_so(workspace):
+    kinds = ["ab", "aaaa", "b"] + ["a", "b"] * 20
+    boxes = pd.DataFrame(
+        {"image": f"{photo}.jpg", "region": at + 1, "x": 9 * at, "y": 0, "width": 8, "height": 8, "a": kind == "a"}
+        for photo, shown in enumerate(kinds)
+        for at, kind in enumerate(shown)
+    )
+    vectors = boxes[["image", "region"]].assign(u=boxes["a"] * 1.0, v=1.0 - boxes["a"])
+    names = pd.DataFrame({"image": boxes["image"].unique(), "candidates": ["a|b", "a|b", *kinds[2:]]})
+    d2cnn_core.clean(names, regions=boxes[BOX], embeddings=vectors, each_present=True, name="twins")
+    results = load_labels(workspace, workspace.runs.get("twins"))
+    said = [sentence for row in range(len(boxes)) for sentence in by_rule(results, row)]
+    assert said == ["The likelier a was passed over, so that every name is used."]
 
 
 def test_answers_name_their_region_and_outlive_new_numbers(d2cnn, groups, encoder, result):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from d2cnn_core.data.regions.naming import NamingRules
 from d2cnn_core.jobs.answers.recording import answer_log
 from d2cnn_core.jobs.results.labels import RunLabels
 from d2cnn_core.workspace import Workspace
@@ -39,9 +40,22 @@ def reasons(workspace: Workspace, results: RunLabels, row: int) -> Reasons:
         sentences += _what_was_said(results, shares[given], shares["Picture"], label)
     else:
         sentences.append("This run is too old to have recorded what the picture said. Train again to see it.")
+    sentences += by_rule(results, row)
     shares["Together"] = pd.Series(results.targets(row))
     weight = shares.max(axis=1) + (shares.index == label)
     return Reasons(sentences, shares.loc[weight[weight >= 0.03].nlargest(_CLASSES).index])
+
+
+def by_rule(results: RunLabels, row: int) -> list[str]:
+    """Where a photo's rules took a region's likeliest name from it, which would otherwise look like a fault."""
+    chances, label = results.targets(row), int(results.label[row])
+    rules = (results.dataset.naming or NamingRules())._replace(allow_none=False).describe()
+    if not (rules and chances) or results.answered[row]:
+        return []
+    likeliest = max(chances, key=chances.__getitem__)
+    if not results.dataset.candidates[row, likeliest] or chances[likeliest] - chances.get(label, 0) < _LEAD:
+        return []
+    return [f"The likelier {results.classes[likeliest]} was passed over, so that {rules}."]
 
 
 def _answer(workspace: Workspace, results: RunLabels, row: int) -> list[str]:
