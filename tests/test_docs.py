@@ -132,6 +132,6 @@ def test_links_and_names_exist(page):
             headings = re.findall(r"^#+ (.*)", text(page.parent / path), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
     for name in re.findall(
-        r"`((?:methods|analysis|presets|settings|catalogue|data|workspace\.migrations)\.[\w.]+)`", text(page)
+        r"`((?:methods|analysis|presets|settings|catalogue|data|workspace\.migrations)\.(?!yaml)[\w.]+)`", text(page)
     ):
         assert pkgutil.resolve_name(f"d2cnn_core.{name}")

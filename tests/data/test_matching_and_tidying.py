@@ -87,7 +87,7 @@ def test_files_merge_and_an_annotator_counts_once():
 
 def test_the_report():
     root = files("a.jpg", "x/b.jpg", "y/b.jpg", "d.jpg", "spare.jpg")
-    contents = pd.DataFrame({"path": ["a.jpg", "d.jpg"], "problem": ["", "cut short"]})
+    contents = pd.DataFrame({"path": ["a.jpg", "b.jpg", "c.jpg", "d.jpg"], "problem": ["", "", "", "cut short"]})
     report = make_report(replace(read_text(VOTES + "d.jpg,w1,mule\nd.jpg,w2,horse\n", images=root), contents=contents))
     assert report.images == {
         "Matched": ["a.jpg"],

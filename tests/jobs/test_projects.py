@@ -21,7 +21,7 @@ from d2cnn_core.jobs.results.loading import load_labels
 from d2cnn_core.jobs.results.pictures import original_address, thumbnail_addresses
 from d2cnn_core.jobs.runs.planning import create_run
 from d2cnn_core.jobs.runs.train import train
-from d2cnn_core.process import keep_freed_memory
+from d2cnn_core.process import tune_memory
 from d2cnn_core.workspace.dataset_files import read_dataset
 from tests.helpers import answer, answers_of, exported, read_csv, trained, write
 from tools.toy_data import make_toy
@@ -177,11 +177,11 @@ def test_clean_leaves_the_callers_process_alone(toy, encoder):
     def states():
         return torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
 
-    keep_freed_memory.cache_clear()
+    tune_memory.cache_clear()
     before = states()
     for settings in ({"backbone": "small-cnn"}, {"backbone": encoder, "image_size": 28}):
         d2cnn_core.clean(toy.votes, toy.images, epochs=1, **settings).predict(toy.images)
-    assert states() == before and keep_freed_memory.cache_info().currsize == 0
+    assert states() == before and tune_memory.cache_info().currsize == 0
 
 
 def test_two_questions_in_the_same_codes_stay_apart(d2cnn, clean, toy):
