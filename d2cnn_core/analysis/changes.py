@@ -22,10 +22,8 @@ def describe_changes(dataset: Dataset, label: np.ndarray, classes: Sequence[str]
     if dataset.has_votes:
         lines = [f"Differs from majority vote on {counted(changed, 'image')}, and settles {counted(open_, 'tie')}."]
     else:
-        lines = [
-            f"Candidates have no majority vote. It settles {counted(open_, 'image')} with several, and changes "
-            f"{changed:,} of {int(clear.sum()):,} with one."
-        ]
+        single = f", and changes {changed:,} of {int(clear.sum()):,} with one" if clear.any() else ""
+        lines = [f"Candidates have no majority vote. It settles {counted(open_, 'image')} with several{single}."]
     growth = np.bincount(label[clear], minlength=len(classes)) - np.bincount(majority[clear], minlength=len(classes))
     order = np.argsort(-abs(growth), kind="stable")
     moved = {
