@@ -102,10 +102,11 @@ function showScene(element, scene) {
   element.style.setProperty("--ratio", scene.ratio);
   write(element.lastChild, (element.lastChild.title = scene.caption));
   const newBox = (parent) => add(add(parent, "div"), "span").parentNode;
+  const inQuestion = scene.boxes.find((box) => box.own)?.place;
   showEach(boxes, scene.boxes, newBox, (box, { image, own, sure, name, colour, place }, at) => {
     const [left, top, width, height] = place;
     const again = !own && scene.boxes.some((other, before) => other.name === name && (other.own || before < at));
-    const covering = !own && mayCover(place, scene.boxes.find((other) => other.own)?.place);
+    const covering = !own && mayCover(place, inQuestion);
     const traits = { box: true, own, again, covering, unsure: !sure, high: top < 8, late: left > LATE };
     box.className = Object.keys(traits).filter((trait) => traits[trait]).join(" ");
     Object.assign(box.style, { left: `${left}%`, top: `${top}%`, width: `${width}%`, height: `${height}%` });

@@ -48,11 +48,10 @@ def reasons(workspace: Workspace, results: RunLabels, row: int) -> Reasons:
 
 def by_rule(results: RunLabels, row: int) -> list[str]:
     """Where a photo's rules took a region's likeliest name from it, which would otherwise look like a fault."""
-    chances, label = results.targets(row), int(results.label[row])
     rules = (results.dataset.naming or NamingRules())._replace(allow_none=False).describe()
-    if not (rules and chances) or results.answered[row]:
+    if not rules or results.answered[row] or not (chances := results.targets(row)):
         return []
-    likeliest = max(chances, key=chances.__getitem__)
+    likeliest, label = max(chances, key=chances.__getitem__), int(results.label[row])
     if not results.dataset.candidates[row, likeliest] or chances[likeliest] - chances.get(label, 0) < _LEAD:
         return []
     return [f"The likelier {results.classes[likeliest]} was passed over, so that {rules}."]
